@@ -1,0 +1,1 @@
+"""fANOVA, the checks on it, and every page and plot."""

@@ -1,0 +1,20 @@
+"""The errors that users see. Each message names the cause and the remedy."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class HpoError(Exception):
+    """A run failed."""
+
+
+class InputError(HpoError, ValueError):
+    """A file, setting or argument cannot be used as it is. Nothing was changed."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The sentence that follows a complaint about an unknown name."""
+    names = list(known)
+    if nearest := get_close_matches(name.lower(), names, n=1):
+        return f"Did you mean {nearest[0]!r}?"
+    return f"Choose from: {', '.join(names)}."

@@ -1,0 +1,1 @@
+"""Deciding what to train next. Nothing here does I/O or reads a clock."""

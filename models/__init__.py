@@ -1,0 +1,1 @@
+"""Text classifiers: the corpus, the networks, training, metrics and saved models."""

@@ -1,0 +1,1 @@
+"""Reading labelled documents, and storing and splitting them for training."""

@@ -1,0 +1,1 @@
+"""The few operations that nearly all training time goes into."""

@@ -1,0 +1,96 @@
+"""A vector of 64 floats for Numba code, which LLVM keeps in registers.
+
+Numba vectorises loops over arrays, but writes their sums back to memory on every pass. The
+vectors here are LLVM's portable ones, so the same code compiles for AVX-512, AVX2 and NEON.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, register_model
+
+LANES = 64
+
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_WORDS = ir.VectorType(ir.IntType(32), LANES)
+_HALF_WORDS = ir.VectorType(ir.IntType(16), LANES)
+
+
+class _LanesType(types.Type):
+    pass
+
+
+_lanes = _LanesType("lanes")
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _FLOATS)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, vector: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.bitcast(builder.gep(data, [args[1]]), vector.as_pointer())
+
+
+@intrinsic
+def load(_: Any, array: Any, offset: Any) -> Any:
+    """The floats at a flat offset. An int16 array holds bfloat16, which Numba has no type for."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if array.dtype == types.float32:
+            return builder.load(_address(context, builder, signature, args, _FLOATS), align=4)
+        halves = builder.load(_address(context, builder, signature, args, _HALF_WORDS), align=2)
+        widened = builder.shl(builder.zext(halves, _WORDS), ir.Constant(_WORDS, [16] * LANES))
+        return builder.bitcast(widened, _FLOATS)
+
+    return _lanes(array, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, values: Any) -> Any:
+    """Writes to a float32 array at a flat offset."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args, _FLOATS), align=4)
+
+    return types.void(array, types.intp, _lanes), emit
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    """One number in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = builder.insert_element(_FLOATS(None), args[0], ir.IntType(32)(0))
+        return builder.shuffle_vector(first, first, _WORDS(None))
+
+    return _lanes(types.float32), emit
+
+
+def _arithmetic(instruction: str) -> Any:
+    @intrinsic
+    def operation(_: Any, left: Any, right: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return getattr(builder, instruction)(*args, flags=["contract"])
+
+        return _lanes(_lanes, _lanes), emit
+
+    return operation
+
+
+add = _arithmetic("fadd")
+multiply = _arithmetic("fmul")
+divide = _arithmetic("fdiv")
+
+
+@intrinsic
+def where_greater(_: Any, left: Any, right: Any, chosen: Any, otherwise: Any) -> Any:
+    """`chosen` in the lanes where `left > right`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", args[0], args[1]), args[2], args[3])
+
+    return _lanes(_lanes, _lanes, _lanes, _lanes), emit

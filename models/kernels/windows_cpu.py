@@ -1,0 +1,109 @@
+"""The window maximum and its gradients on a processor. `windows.py` explains the method."""
+
+import numba
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from hpo.models.kernels.lanes import LANES, add, load, multiply, splat, store, where_greater
+from hpo.models.kernels.threads import torch_threads
+
+Floats = NDArray[np.float32]
+Integers = NDArray[np.int32]
+
+
+def best_windows(table: Tensor, words: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+    maxima = torch.empty(len(words), table.shape[2])
+    starts = torch.empty_like(maxima)
+    entries = table.view(torch.int16) if table.dtype == torch.bfloat16 else table
+    with torch_threads() as threads:
+        _best_windows(
+            entries.numpy(), words.numpy(), lengths.numpy(), maxima.numpy(), starts.numpy(), threads
+        )
+    return maxima, starts.int()
+
+
+def gradients(
+    vectors: Tensor, taps: Tensor, words: Tensor, starts: Tensor, upstream: Tensor
+) -> tuple[Tensor, Tensor]:
+    vectors_gradient, taps_gradient = torch.empty_like(vectors), torch.empty_like(taps)
+    tensors = (vectors, taps, words, starts.T.contiguous(), upstream.T.contiguous())
+    with torch_threads():
+        _gradients(
+            *(tensor.detach().numpy() for tensor in tensors),
+            vectors_gradient.numpy(),
+            taps_gradient.numpy(),
+        )
+    return vectors_gradient, taps_gradient
+
+
+@numba.njit(parallel=True, nogil=True, cache=True)
+def _best_windows(
+    table, words, lengths, maxima, starts, threads
+):
+    _, width, filters = table.shape
+    for thread in numba.prange(threads):
+        # Filters outermost: the frequent words' entries for them then stay in the core's cache.
+        for first in range(0, filters, LANES):
+            for document in range(thread, len(words), threads):
+                row = words[document]
+                best, best_start = splat(0), splat(0)
+                for start in range(1, lengths[document] + width):
+                    total = load(table, row[start] * width * filters + first)
+                    for tap in range(1, width):
+                        entry = (row[start + tap] * width + tap) * filters + first
+                        total = add(total, load(table, entry))
+                    best_start = where_greater(total, best, splat(start), best_start)
+                    best = where_greater(total, best, total, best)
+                store(maxima, document * filters + first, best)
+                store(starts, document * filters + first, best_start)
+
+
+@numba.njit(parallel=True, nogil=True, cache=True)
+def _gradients(
+    vectors, taps, words, starts, upstream, vectors_gradient, taps_gradient
+):
+    width, filters, size = taps.shape
+    # A thread owns a slice of the vectors' dimensions, so no two write to one place.
+    for part in numba.prange((size + LANES - 1) // LANES):
+        first = part * LANES
+        count = min(LANES, size - first)
+        # Each word's slice lies next to its gradient, on whole cache lines.
+        memory = np.zeros((2 * len(vectors) + 1) * LANES, np.float32)
+        skip = (-np.int64(memory.ctypes.data) % 64) // 4
+        pairs = memory[skip : skip + 2 * len(vectors) * LANES].reshape(len(vectors), 2, LANES)
+        for word in range(len(vectors)):
+            _copy(vectors[word, first:], pairs[word, 0], count)
+        scratch = np.zeros(LANES, np.float32)
+        flat_words = words.ravel()
+        places, scales = np.empty(len(words), np.int64), np.empty(len(words), np.float32)
+        for filter_ in range(filters):
+            # Dropout and ReLU leave many windows without a gradient.
+            live = 0
+            for document in range(len(words)):
+                places[live] = document * words.shape[1] + starts[filter_, document]
+                scales[live] = upstream[filter_, document]
+                live += scales[live] != 0
+            for tap in range(width):
+                _copy(taps[tap, filter_, first:], scratch, count)
+                weights, total = load(scratch, 0), splat(0)
+                for index in range(live):
+                    entry = flat_words[places[index] + tap] * 2 * LANES
+                    scale = splat(scales[index])
+                    total = add(total, multiply(scale, load(pairs, entry)))
+                    so_far = load(pairs, entry + LANES)
+                    store(pairs, entry + LANES, add(so_far, multiply(scale, weights)))
+                store(scratch, 0, total)
+                _copy(scratch, taps_gradient[tap, filter_, first:], count)
+        for word in range(len(vectors)):
+            _copy(pairs[word, 1], vectors_gradient[word, first:], count)
+
+
+@numba.njit(inline="always")
+def _copy(source: Floats, target: Floats, count: int) -> None:
+    if count == LANES:
+        store(target, 0, load(source, 0))
+    else:
+        for index in range(count):
+            target[index] = source[index]

@@ -1,0 +1,1 @@
+"""Search spaces: the papers', users' overrides of them, and configs as numbers."""

@@ -1,0 +1,1 @@
+"""Running jobs: on one device, and on a Dask cluster of them."""
