@@ -1,0 +1,24 @@
+"""Fills the templates. Everything is escaped unless a template marks it safe."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from hpo.analysis import formatting
+
+
+def render_page(template: str, **values: object) -> str:
+    environment = Environment(
+        loader=PackageLoader("hpo.analysis"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        budget=formatting.format_budget,
+        counted=formatting.format_count,
+        duration=formatting.format_duration,
+        score=formatting.format_score,
+        share=formatting.format_share,
+        value=formatting.format_value,
+    )
+    return environment.get_template(template).render(values)
