@@ -1,0 +1,129 @@
+"""What a label means: its canonical spelling and its place in a hierarchy."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from hpo.errors import InputError
+from hpo.models.corpus.codes import SUBCLASS_DEPTH, code_depth, code_path, split_codes
+from hpo.models.corpus.source import PATENT_LEVELS, Source
+
+_LIST = re.compile(r"""\[\s*(?:["'\d].*)?\]|\(\s*["'].*\)""", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class LabelScheme:
+    """Plain fields only: a saved model keeps its scheme as JSON."""
+
+    kind: Literal["flat", "patent", "path"] = "flat"
+    level: str = "exact"  # where patent codes are cut
+    separator: str = "/"  # between the steps of a path
+    level_names: tuple[str, ...] = ()  # the columns, where there was one a level
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "level_names", tuple(self.level_names))  # JSON returns a list
+
+    def path(self, label: str) -> tuple[str, ...]:
+        """Unique node names from the top level down to the label itself."""
+        if self.kind == "patent":
+            return code_path(label)
+        if self.kind == "flat":
+            return (label,)
+        steps = self._steps(label)
+        return tuple(self.separator.join(steps[: depth + 1]) for depth in range(len(steps)))
+
+    def level_name(self, depth: int) -> str:
+        if self.kind == "flat":
+            return "label"
+        names = PATENT_LEVELS if self.kind == "patent" else self.level_names
+        return names[depth] if depth < len(names) else f"level {depth + 1}"
+
+    def normalise(self, raw: str) -> str:
+        """One label in its canonical spelling, cut to the level."""
+        if self.kind == "patent":
+            return code_path(raw, PATENT_LEVELS.index(self.level) + 1)[-1]
+        if self.kind == "flat":
+            return raw.strip()
+        steps = [step.strip() for step in self._steps(raw.strip().strip(self.separator))]
+        if not all(steps):
+            raise InputError(
+                f"The label {raw!r} has an empty level. Fill it in, or drop the levels below it."
+            )
+        return self.separator.join(steps)
+
+    def parse(self, values: Sequence[str]) -> tuple[str, ...]:
+        """A document's labels, main first and none twice. Each value may itself be a list."""
+        items = unpack_lists(values)
+        if self.kind == "patent":
+            items = [code for item in items for code in split_codes(item)]
+        elif self.kind == "flat":
+            items = [label for item in items for label in _split_if_codes(item)]
+        return tuple(dict.fromkeys(map(self.normalise, items)))
+
+    def join_levels(self, steps: Sequence[str]) -> str:
+        """The path of one value a level. A separator inside a value gets a backslash."""
+        escaped = (step.replace(self.separator, f"\\{self.separator}") for step in steps)
+        if any(steps) and not steps[0]:
+            raise InputError(f"The label {list(steps)} has no top level. Fill it in.")
+        return self.separator.join(escaped) if any(steps) else ""
+
+    def _steps(self, label: str) -> list[str]:
+        return re.split(rf"(?<!\\){re.escape(self.separator)}", label)
+
+
+def choose_scheme(source: Source, sample: Sequence[str]) -> LabelScheme:
+    """The scheme that the settings ask for, or else the one that a sample of labels suggests."""
+    if source.has_label_paths:
+        separator = source.label_separator or "/"
+        return LabelScheme("path", separator=separator, level_names=source.level_columns)
+    if source.level in PATENT_LEVELS:
+        return LabelScheme("patent", source.level)
+    first_codes = [codes[0] for item in unpack_lists(sample) if (codes := split_codes(item))]
+    patent_codes = sum(code_depth(code) >= SUBCLASS_DEPTH for code in first_codes)
+    if source.level is None and 2 * patent_codes > len(first_codes):
+        return LabelScheme("patent", "subclass")
+    return LabelScheme()
+
+
+def refuse_merging(values: Sequence[str]) -> None:
+    """Cutting codes to their subclass merges labels, so the user must ask for it."""
+    for item in unpack_lists(values):
+        for code in split_codes(item):
+            if code_depth(code) > SUBCLASS_DEPTH:
+                raise InputError(
+                    f"{code!r} is a patent code finer than a subclass. Say which level to "
+                    f'predict, such as data.level = "subclass" ({", ".join(PATENT_LEVELS)}, '
+                    "or exact to keep labels as they are)."
+                )
+
+
+def unpack_lists(values: Sequence[str]) -> list[str]:
+    """The values that are not blank, with JSON and Python lists replaced by their items."""
+    items: list[str] = []
+    for value in map(str.strip, values):
+        items += _read_list(value) if _LIST.fullmatch(value) else [value]
+    return [item for item in items if item.strip()]
+
+
+def _read_list(value: str) -> list[str]:
+    try:
+        if "'" in value[:2] or value.startswith("("):
+            # NumPy prints no commas, and Python would glue such items together.
+            with warnings.catch_warnings(action="ignore"):
+                items = ast.literal_eval(re.sub(r"'\s+'", "', '", value))
+        else:
+            items = json.loads(value, parse_int=str, parse_float=str)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return [value]  # only brackets, such as "[18+] films"
+    is_list = isinstance(items, list | tuple) and all(isinstance(item, str) for item in items)
+    return list(items) if is_list else [value]
+
+
+def _split_if_codes(item: str) -> list[str]:
+    codes = split_codes(item)
+    is_list = len(codes) > 1 and all(code_depth(code) >= SUBCLASS_DEPTH for code in codes)
+    return codes if is_list else [item]
