@@ -12,9 +12,23 @@ class InputError(HpoError, ValueError):
     """A file, setting or argument cannot be used as it is. Nothing was changed."""
 
 
+class Interrupted(BaseException):
+    """A signal stopped the run, which the same command resumes."""
+
+    def __init__(self, signal_number: int) -> None:
+        self.signal_number = signal_number
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """The sentence that follows a complaint about an unknown name."""
     names = list(known)
     if nearest := get_close_matches(name.lower(), names, n=1):
         return f"Did you mean {nearest[0]!r}?"
     return f"Choose from: {', '.join(names)}."
+
+
+def check_format_version(place: object, found: int, known: int) -> None:
+    if found > known:
+        raise InputError(
+            f"{place} has format version {found}, and this hpo reads up to {known}. Upgrade hpo."
+        )

@@ -1,0 +1,43 @@
+"""The `hpo` command. Each subcommand imports what it needs when it runs, so help is quick."""
+
+import signal
+import sys
+from types import FrameType
+
+import typer
+
+from hpo.cli import models, studies
+from hpo.cli.output import log_to_standard_error
+from hpo.errors import HpoError, InputError, Interrupted
+
+app = typer.Typer(
+    help="Tune a text classifier, see which hyperparameters mattered, and retrain the best.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.add_typer(studies.app)
+app.add_typer(models.app)
+
+
+def main() -> None:
+    log_to_standard_error()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _interrupt)
+    try:
+        app()
+    except Interrupted as interrupted:
+        _exit(128 + interrupted.signal_number, "Stopped.")
+    except (HpoError, OSError) as error:
+        _exit(2 if isinstance(error, InputError) else 1, f"Error: {error}")
+
+
+def _interrupt(number: int, _: FrameType | None) -> None:
+    raise Interrupted(number)
+
+
+def _exit(status: int, message: str) -> None:
+    print(message, file=sys.stderr)
+    sys.exit(status)

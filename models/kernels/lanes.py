@@ -83,7 +83,6 @@ def _arithmetic(instruction: str) -> Any:
 
 add = _arithmetic("fadd")
 multiply = _arithmetic("fmul")
-divide = _arithmetic("fdiv")
 
 
 @intrinsic

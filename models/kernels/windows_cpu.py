@@ -13,15 +13,38 @@ Floats = NDArray[np.float32]
 Integers = NDArray[np.int32]
 
 
-def best_windows(table: Tensor, words: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-    maxima = torch.empty(len(words), table.shape[2])
-    starts = torch.empty_like(maxima)
-    entries = table.view(torch.int16) if table.dtype == torch.bfloat16 else table
-    with torch_threads() as threads:
-        _best_windows(
-            entries.numpy(), words.numpy(), lengths.numpy(), maxima.numpy(), starts.numpy(), threads
-        )
-    return maxima, starts.int()
+# A table this size is still in the processor's cache when its entries are read back.
+_TABLE_BYTES = 4 << 20
+
+
+def best_windows(
+    vectors: Tensor, taps: Tensor, words: Tensor, lengths: Tensor
+) -> tuple[Tensor, Tensor]:
+    width, filters, size = taps.shape
+    block_bytes = len(vectors) * width * LANES * vectors.element_size()
+    block = LANES * max(1, _TABLE_BYTES // block_bytes)
+    maxima, starts = [], []
+    for some in taps.split(block, dim=1):
+        # (width, filters, size), with zero filters to fill the last lanes
+        filled = vectors.new_empty(width, -(-some.shape[1] // LANES) * LANES, size)
+        filled[:, : some.shape[1]] = some
+        filled[:, some.shape[1] :] = 0
+        table = _products(vectors, filled.flatten(0, 1)).view(len(vectors), width, -1)
+        found = torch.empty(2, len(words), table.shape[2])
+        entries = table.view(torch.int16) if table.dtype == torch.bfloat16 else table
+        with torch_threads() as threads:
+            _best_windows(entries.numpy(), words.numpy(), lengths.numpy(), *found.numpy(), threads)
+        maxima.append(found[0])
+        starts.append(found[1])
+    return torch.cat(maxima, dim=1)[:, :filters], torch.cat(starts, dim=1)[:, :filters].int()
+
+
+def _products(vectors: Tensor, taps: Tensor) -> Tensor:
+    if vectors.dtype == torch.float32 and torch.backends.mkldnn.is_available():
+        # `@` goes to MKL, which runs at half of oneDNN's speed on AMD processors.
+        products: Tensor = torch.ops.mkldnn._linear_pointwise(vectors, taps, None, "none", [], "")
+        return products
+    return vectors @ taps.T
 
 
 def gradients(
@@ -40,8 +63,13 @@ def gradients(
 
 @numba.njit(parallel=True, nogil=True, cache=True)
 def _best_windows(
-    table, words, lengths, maxima, starts, threads
-):
+    table: NDArray[np.float32 | np.int16],  # (distinct words, width, filters)
+    words: Integers,
+    lengths: Integers,
+    maxima: Floats,
+    starts: Floats,
+    threads: int,
+) -> None:
     _, width, filters = table.shape
     for thread in numba.prange(threads):
         # Filters outermost: the frequent words' entries for them then stay in the core's cache.
@@ -62,8 +90,14 @@ def _best_windows(
 
 @numba.njit(parallel=True, nogil=True, cache=True)
 def _gradients(
-    vectors, taps, words, starts, upstream, vectors_gradient, taps_gradient
-):
+    vectors: Floats,
+    taps: Floats,
+    words: Integers,
+    starts: Integers,  # (filters, documents)
+    upstream: Floats,  # (filters, documents)
+    vectors_gradient: Floats,
+    taps_gradient: Floats,
+) -> None:
     width, filters, size = taps.shape
     # A thread owns a slice of the vectors' dimensions, so no two write to one place.
     for part in numba.prange((size + LANES - 1) // LANES):

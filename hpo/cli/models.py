@@ -1,0 +1,5 @@
+"""The commands that use a trained model, or word vectors."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""The commands that run and read studies."""
+
+import typer
+
+app = typer.Typer()

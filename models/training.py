@@ -1,0 +1,97 @@
+"""The one training loop. It can be stopped after any step, and resumed exactly."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hpo.models.adam import Adam
+from hpo.models.corpus.texts import Indices
+from hpo.models.devices import fast_precision
+from hpo.models.networks.base import Network, Progress
+from hpo.models.task import Examples
+
+# Batching by length sorts this many batches' worth of shuffled documents at a time.
+_BATCHES_SORTED_TOGETHER = 16
+
+
+class Trainer:
+    def __init__(self, network: Network, examples: Examples, *, horizon: int, seed: int) -> None:
+        """Schedules span `horizon` epochs, however many of them are trained."""
+        self.network = network
+        self._examples = examples
+        self._seed = seed
+        self._steps_per_epoch = -(-len(examples.targets) // network.config["batch_size"])
+        self._total_steps = horizon * self._steps_per_epoch
+        self._adam = Adam(network, network.learning_rates(self._total_steps))
+        self._loss_sum = torch.zeros((), device=network.device)  # of this epoch so far
+
+    @property
+    def epochs_done(self) -> int:
+        return self._adam.steps_taken // self._steps_per_epoch
+
+    def train_epoch(self, should_stop: Callable[[], bool] = lambda: False) -> float | None:
+        """Finishes the current epoch and returns its mean loss, or None if stopped on the way."""
+        self.network.train()
+        done = self._adam.steps_taken % self._steps_per_epoch
+        for documents in self._batches(self.epochs_done)[done:]:
+            if should_stop():
+                return None
+            self.step(documents)
+        self._adam.settle()
+        loss = self._loss_sum.item() / len(self._examples.targets)
+        self._loss_sum.zero_()
+        return loss
+
+    def step(self, documents: Indices) -> None:
+        network = self.network
+        batch = network.batch(self._examples.texts, documents)
+        targets = torch.from_numpy(self._examples.targets[documents]).to(network.device)
+        with fast_precision(network.device):
+            loss = network.loss(batch, targets, Progress(self._adam.steps_taken, self._total_steps))
+        loss.backward()
+        self._adam.step()
+        self._loss_sum += loss.detach() * len(documents)
+
+    def save(self, folder: Path) -> None:
+        """Replaces the checkpoint in one move, so that a kill leaves the last one whole."""
+        unfinished = folder / "unfinished"
+        try:
+            with unfinished.open("wb") as file:
+                for tensor in (*self._state(), self._generator().get_state()):
+                    np.save(file, tensor.cpu().numpy())
+            unfinished.replace(self._checkpoint(folder))
+        finally:
+            unfinished.unlink(missing_ok=True)
+
+    def restore(self, folder: Path) -> None:
+        """Resumes from the folder's checkpoint, if it has one from this kind of device."""
+        if self._checkpoint(folder).exists():
+            with self._checkpoint(folder).open("rb") as file:
+                for tensor in self._state():
+                    tensor.copy_(torch.from_numpy(np.load(file)))
+                self._generator().set_state(torch.from_numpy(np.load(file)))
+
+    def _checkpoint(self, folder: Path) -> Path:
+        return folder / f"checkpoint-{self.network.device.type}"
+
+    def _state(self) -> list[Tensor]:
+        return [*self.network.state_dict().values(), *self._adam.state(), self._loss_sum]
+
+    def _generator(self) -> torch.Generator:
+        device = self.network.device
+        if device.type == "cuda":
+            return torch.cuda.default_generators[device.index]
+        return torch.default_generator
+
+    def _batches(self, epoch: int) -> list[Indices]:
+        rng = np.random.default_rng([self._seed, epoch])
+        size = self.network.config["batch_size"]
+        order = rng.permutation(len(self._examples.targets))
+        if self.network.batches_by_length:
+            pools = np.arange(len(order)) // (size * _BATCHES_SORTED_TOGETHER)
+            order = order[np.lexsort((self._examples.texts.lengths[order], pools))]
+        batches = np.split(order, range(size, len(order), size))
+        return [batches[index] for index in rng.permutation(len(batches))]

@@ -1,0 +1,1 @@
+"""Word vectors: trained on the corpus, or read from users' files."""

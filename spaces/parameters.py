@@ -1,0 +1,59 @@
+"""How a model declares its parameters: their defaults, legal values and search ranges."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from hpo.errors import InputError
+
+Value = bool | int | float | str
+
+
+@dataclass(frozen=True)
+class Range:
+    low: float
+    high: float
+    log: bool = False
+
+
+@dataclass(frozen=True)
+class Choices:
+    values: tuple[Value, ...]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    default: Value  # its type is the parameter's
+    search: Range | Choices | None = None  # None: fixed, unless a study file says otherwise
+    least: float = 1  # a number's legal values are least <= value < below
+    below: float = math.inf
+    needs: str | None = None  # a parameter without which, at 0, this one has no effect
+    log: bool = False  # whether a range that a study file gives it is on a log scale
+
+    def checked(self, name: str, value: object) -> Value:
+        """The value in this parameter's type, if it is legal."""
+        kind = type(self.default)
+        if kind in (int, float) and isinstance(value, int | float) and not isinstance(value, bool):
+            if not self.least <= value < self.below:
+                upper = f" and below {self.below:g}" if self.below < math.inf else ""
+                raise InputError(
+                    f"{name} cannot be {value}. Make it at least {self.least:g}{upper}."
+                )
+            if kind(value) == value:
+                return kind(value)
+        elif isinstance(value, bool | str) and type(value) is kind:
+            return value
+        wanted = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+        raise InputError(f"{name} cannot be {value!r}. It takes {wanted[kind]}.")
+
+
+Parameters = Mapping[str, Parameter]
+
+
+def learning_rate(default: float, search: Range | None = None) -> Parameter:
+    return Parameter(default, search, least=1e-12, log=True)
+
+
+def rate(default: float, search: Range | Choices | None = None) -> Parameter:
+    """A probability below 1, such as dropout's."""
+    return Parameter(default, search, least=0, below=1)

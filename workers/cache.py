@@ -1,0 +1,48 @@
+"""A machine's cache of corpus stores and word vectors, which all its studies share."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+
+from hpo.errors import InputError
+from hpo.workers.folders import list_files
+
+_DEFAULT_LIMIT_GB = 50
+_IN_USE_FOR_S = 24 * 3600  # running studies renew this with every job
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("HPO_CACHE") or platformdirs.user_cache_dir("hpo")).absolute()
+
+
+def private_folder(folder: Path) -> Path:
+    """It holds users' documents, and other people may be logged in."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
+def use_inputs(inputs: Path, names: Iterable[str]) -> None:
+    for name in names:
+        with suppress(OSError):  # a cache that a team shares may be read-only
+            os.utime(inputs / name)
+
+
+def trim_inputs(inputs: Path) -> None:
+    """Deletes the longest unused folders beyond the limit."""
+    try:
+        limit_bytes = float(os.environ.get("HPO_CACHE_GB", _DEFAULT_LIMIT_GB)) * 1e9
+    except ValueError as error:
+        raise InputError(f"HPO_CACHE_GB must be a number ({error}).") from error
+    with suppress(FileNotFoundError):  # another process is trimming
+        used = {each: each.stat().st_mtime for each in inputs.iterdir() if each.is_dir()}
+        held = 0
+        for folder in sorted(used, key=used.__getitem__, reverse=True):
+            held += sum(size for size, _ in list_files(folder).values())
+            if held > limit_bytes and time.time() - used[folder] > _IN_USE_FOR_S:
+                # Renamed first, so that no reader finds half a folder under its name.
+                shutil.rmtree(folder.rename(folder.with_name(f"{folder.name}.deleted")))

@@ -1,0 +1,168 @@
+"""The master's side of a cluster: a Dask scheduler and the local node, on a thread of their own."""
+
+import asyncio
+import pickle
+import queue
+import socket
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from distributed import SchedulerPlugin
+from distributed.comm import parse_host_port, unparse_host_port
+
+from hpo.errors import InputError
+from hpo.workers.access import Access
+from hpo.workers.checkpoints import Checkpoints
+from hpo.workers.devices import Device
+from hpo.workers.events import LOCAL, Event, NodeLeft, Notice
+from hpo.workers.job import Job, Setup
+from hpo.workers.node import Finish, Node, Order, Start, Stop
+from hpo.workers.transport import Hub, dask_settings, versions
+from hpo.workers.worker import STOP_GRACE_S
+
+_DEFAULT_PORT = 8786
+_EVERY_INTERFACE = ("", "0.0.0.0", "::")
+
+
+class Cluster(SchedulerPlugin):
+    """`events`, `start_job` and `stop_job` are for the master's thread; the rest runs on Dask's."""
+
+    def __init__(self, setup: Setup, local: Node) -> None:
+        self.events: queue.SimpleQueue[Event] = queue.SimpleQueue()
+        self.finished = False  # whether the study has ended, so that nodes need not wait for it
+        self._setup = setup
+        self._local = local
+        self._addresses: dict[str, str] = {}  # by node
+
+    def start_job(self, worker: str, job: Job, source: str | None) -> None:
+        """`source` is a node that holds a further checkpoint than the worker's own does."""
+        address = source if source == LOCAL else self._addresses.get(source or "")
+        self._send(worker.rpartition("/")[0], Start(worker, job, address))
+
+    def stop_job(self, worker: str) -> None:
+        self._send(worker.rpartition("/")[0], Stop(worker))
+
+    def _send(self, node: str, order: Order) -> None:
+        # An order is for the connection that the master knew. After a new one, it is stale.
+        address = self._addresses.get(node)
+        message = {"op": "hpo-order", "order": pickle.dumps(order)}
+        self._loop.call_soon_threadsafe(
+            lambda: address in self._hub.workers and self._hub.worker_send(address, message)
+        )
+
+    @contextmanager
+    def running(self, access: Access, host: str, port: int) -> Iterator[int]:
+        """Yields the port that the scheduler listens on."""
+        listening: Future[int] = Future()
+        serving = self._serve(access, host, port, listening)
+        thread = threading.Thread(target=asyncio.run, args=(serving,), name="hpo", daemon=True)
+        thread.start()
+        try:
+            yield listening.result()
+        finally:
+            if not listening.exception():
+                self._loop.call_soon_threadsafe(self._closing.set)
+            thread.join(STOP_GRACE_S + 10)
+
+    async def _serve(self, access: Access, host: str, port: int, listening: Future[int]) -> None:
+        self._loop, self._closing = asyncio.get_running_loop(), asyncio.Event()
+        try:
+            self._hub = hub = Hub(
+                host=host,
+                port=port,
+                protocol="tls",
+                security=access.security(),
+                dashboard=False,
+                plugins=[self],
+            )
+            hub.handlers.update(self._local.folders.handlers(), hpo_setup=self._give_setup)
+            hub.stream_handlers["hpo-event"] = self._hear
+            await hub
+        except Exception as error:
+            listening.set_exception(error.__cause__ or error)
+            return
+        listening.set_result(hub.port)
+        own = unparse_host_port("127.0.0.1" if host in _EVERY_INTERFACE else host, hub.port)
+        local = asyncio.create_task(self._keep_local(replace(access, address=f"tls://{own}")))
+        await self._closing.wait()
+        if self.finished:
+            for node in self._addresses.keys() - {LOCAL}:
+                self._send(node, Finish())
+        await self._local.leave()
+        local.cancel()
+        await asyncio.wait([local], timeout=3)
+        await hub.close()
+
+    async def _keep_local(self, access: Access) -> None:
+        while not self._closing.is_set():
+            with suppress(OSError):
+                await self._local.serve(access)
+            await asyncio.sleep(0.1)
+
+    def _give_setup(self, node: str, node_versions: str) -> dict[str, Any]:
+        if node_versions != versions():
+            refusal = f"{node} runs {node_versions}, and the master runs {versions()}"
+            self.events.put(Notice(f"Refused a node: {refusal}."))
+            return {"refusal": refusal}
+        return {"setup": pickle.dumps(self._setup)}
+
+    def _hear(self, worker: str, node: str, event: bytes) -> None:
+        if self._addresses.setdefault(node, worker) != worker:  # back before it was missed
+            self.events.put(NodeLeft(node))
+            self._addresses[node] = worker
+        self.events.put(pickle.loads(event))
+
+    def remove_worker(self, scheduler: Any, worker: str, **details: Any) -> None:
+        for node in [node for node, address in self._addresses.items() if address == worker]:
+            del self._addresses[node]
+            self.events.put(NodeLeft(node))
+
+
+@contextmanager
+def open_cluster(
+    setup: Setup,
+    devices: list[Device],
+    checkpoints: Checkpoints,
+    inputs: Path,
+    *,
+    listen: str | None,
+    join_file: Path,
+) -> Iterator[Cluster]:
+    """Without `listen`, it is on loopback and no other process has its certificate."""
+    host, port = parse_listen(listen) if listen else ("127.0.0.1", 0)
+    # Nodes that are waiting for this master hold the certificate of its last run.
+    access = Access.read(join_file) if listen and join_file.exists() else Access.new()
+    with ExitStack() as stack:
+        local = stack.enter_context(closing(Node(LOCAL, devices, setup, checkpoints, inputs)))
+        stack.enter_context(dask_settings())
+        cluster = Cluster(setup, local)
+        try:
+            port = stack.enter_context(cluster.running(access, host, port))
+        except OSError as error:
+            raise InputError(
+                f"Cannot listen on {host}:{port} ({error}). "
+                "Give an address of this machine and a free port, or port 0 for any."
+            ) from error
+        if listen:
+            name = socket.gethostname() if host in _EVERY_INTERFACE else host
+            replace(access, address=f"tls://{unparse_host_port(name, port)}").write(join_file)
+        yield cluster
+        if cluster.finished:
+            join_file.unlink(missing_ok=True)
+
+
+def parse_listen(listen: str) -> tuple[str, int]:
+    try:
+        host, port = parse_host_port(listen, _DEFAULT_PORT)
+        if not 0 <= port < 1 << 16:
+            raise ValueError(port)
+    except ValueError as error:
+        raise InputError(
+            f"Cannot listen on {listen!r}. Write HOST:PORT, as in 0.0.0.0:8786."
+        ) from error
+    return host or "0.0.0.0", port

@@ -1,0 +1,58 @@
+"""How many workers a machine carries, and what each may use."""
+
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+
+from dask.system import CPU_COUNT
+from distributed.system import MEMORY_LIMIT
+
+_WORKER_BYTES = 4e9  # enough for the largest config of the papers' spaces
+_MOST_CPU_WORKERS = 8  # beyond this, faster jobs help a search more than more of them do
+_THREAD_VARIABLES = ("OMP", "MKL", "OPENBLAS", "NUMBA")
+
+
+@dataclass(frozen=True)
+class Device:
+    threads: int
+    gpu: str | None = None  # as CUDA_VISIBLE_DEVICES names it
+
+    def __str__(self) -> str:
+        return f"cpu x{self.threads}" if self.gpu is None else f"cuda {self.gpu}"
+
+    @property
+    def kind(self) -> str:
+        return "cpu" if self.gpu is None else "cuda"
+
+    def environment(self) -> dict[str, str]:
+        # By default glibc hands large blocks back at once, and each step faults them in anew.
+        malloc = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(512 << 20)}
+        threads = {f"{library}_NUM_THREADS": str(self.threads) for library in _THREAD_VARIABLES}
+        gpu = {} if self.gpu is None else {"CUDA_VISIBLE_DEVICES": self.gpu}
+        return malloc | dict(os.environ) | threads | gpu
+
+
+def plan_devices(workers: int | None = None, *, most: int | None = None) -> list[Device]:
+    """A device for each worker. By default one for each GPU, or else what the cores carry."""
+    gpus = visible_gpus()
+    if workers is None:
+        by_memory = max(1, int(MEMORY_LIMIT // _WORKER_BYTES))
+        workers = len(gpus) or min(CPU_COUNT, by_memory, _MOST_CPU_WORKERS)
+    workers = min(workers, most or workers)
+    return [
+        Device(max(1, CPU_COUNT // workers), gpus[index % len(gpus)] if gpus else None)
+        for index in range(workers)
+    ]
+
+
+def visible_gpus() -> list[str]:
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if not (shutil.which("nvidia-smi") if listed is None else listed):
+        return []
+    # PyTorch knows best what it can use, and asking in a child keeps CUDA out of this process.
+    question = [sys.executable, "-P", "-c", "import torch; print(torch.cuda.device_count())"]
+    count = int(subprocess.run(question, capture_output=True, check=True).stdout.split()[-1])
+    names = listed.split(",") if listed else map(str, range(count))
+    return [name.strip() for name in names][:count]

@@ -1,0 +1,38 @@
+"""One worker in the caller's own process, for debugging an objective."""
+
+import queue
+from pathlib import Path
+
+from hpo.workers.attempt import Attempt
+from hpo.workers.checkpoints import Checkpoints
+from hpo.workers.events import LOCAL, Event, JobEnded, WorkerJoined
+from hpo.workers.job import Job, Objective
+
+
+class InProcess:
+    """Stands in for a `Cluster`. A job has ended by the time `start_job` returns."""
+
+    def __init__(
+        self, objective: Objective, device: str, checkpoints: Checkpoints, inputs: Path
+    ) -> None:
+        self.events: queue.SimpleQueue[Event] = queue.SimpleQueue()
+        self.finished = False
+        self._objective = objective
+        self._device = device
+        self._checkpoints = checkpoints
+        self._inputs = inputs
+        checkpoints.survey()
+        self.events.put(WorkerJoined(f"{LOCAL}/0", LOCAL, device))
+
+    def start_job(self, worker: str, job: Job, source: str | None) -> None:
+        claimed = self._checkpoints.claim(job)
+        try:
+            attempt = Attempt(job, claimed, on_progress=lambda _: None)
+            result = attempt.run(self._objective, self._device, self._inputs)
+        finally:
+            self._checkpoints.release(job, claimed)
+        self._checkpoints.evict()
+        self.events.put(JobEnded(worker, job.name, result))
+
+    def stop_job(self, worker: str) -> None:
+        """Its result is already waiting."""

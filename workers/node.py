@@ -1,0 +1,211 @@
+"""A node: one machine's workers and checkpoints. It outlives its connections to the master."""
+
+import asyncio
+import pickle
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from hpo.workers.access import Access
+from hpo.workers.attempt import describe
+from hpo.workers.cache import use_inputs
+from hpo.workers.checkpoints import Checkpoints
+from hpo.workers.devices import Device
+from hpo.workers.events import (
+    LOCAL,
+    CheckpointsHeld,
+    Event,
+    JobEnded,
+    JobProgressed,
+    NodeLeaving,
+    WorkerJoined,
+)
+from hpo.workers.folders import FolderService, copy_folder
+from hpo.workers.job import Job, Result, Setup
+from hpo.workers.transport import Spoke
+from hpo.workers.worker import Worker
+
+_HAND_OVER_S = 12
+
+
+@dataclass(frozen=True)
+class Start:
+    worker: str
+    job: Job
+    source: str | None  # the address, or LOCAL, of a node with a further checkpoint
+
+
+@dataclass(frozen=True)
+class Stop:
+    worker: str
+
+
+@dataclass(frozen=True)
+class Finish:
+    """The study has ended."""
+
+
+Order = Start | Stop | Finish
+
+
+class Node:
+    def __init__(
+        self, name: str, devices: list[Device], setup: Setup, checkpoints: Checkpoints, inputs: Path
+    ) -> None:
+        self.name = name
+        self.finished = False
+        self._setup = setup
+        self._checkpoints = checkpoints
+        self._inputs = inputs
+        self.folders = FolderService(
+            {"checkpoints": checkpoints.root, "inputs": inputs}, self._on_arrival
+        )
+        workers = (Worker(f"{name}/{n}", device, setup, inputs) for n, device in enumerate(devices))
+        self._workers = {worker.name: worker for worker in workers}
+        self._threads = ThreadPoolExecutor(len(devices) + 1)
+        self._running: dict[str, tuple[Job, asyncio.Task[None]]] = {}
+        # Each worker's last result is told again after a reconnection; the master ignores repeats.
+        self._last: dict[str, tuple[Job, Result]] = {}
+        self._spoke: Spoke | None = None
+        self._leaving = False
+
+    async def serve(self, access: Access) -> None:
+        """Works for the master until the connection ends. Raises OSError if there is none."""
+        with tempfile.TemporaryDirectory(prefix="hpo-") as scratch:
+            spoke = Spoke(
+                access.address,
+                security=access.security(),
+                protocol="tls",
+                nthreads=1,
+                memory_limit=0,
+                local_directory=scratch,
+                death_timeout=10,
+                dashboard=False,
+            )
+            spoke.handlers.update(self.folders.handlers())
+            spoke.stream_handlers["hpo-order"] = self._obey
+            try:
+                await spoke
+                await self._introduce(spoke)
+                await spoke.finished()
+            except RuntimeError as error:  # Dask's word for a start that failed
+                raise ConnectionError(describe(error.__cause__ or error)) from error
+            finally:
+                self._spoke = None
+                await spoke.close(timeout=2, executor_wait=False)
+
+    async def leave(self) -> None:
+        """Stops the jobs, which save their state, and hands the checkpoints over."""
+        self._leaving = True
+        self._tell(NodeLeaving(self.name))
+        for name in self._running:
+            self._workers[name].stopping = True
+        await asyncio.gather(*(task for _, task in self._running.values()))
+        if self.name != LOCAL and not self.finished:
+            with suppress(OSError):
+                await asyncio.wait_for(self._hand_over_idle(), _HAND_OVER_S)
+        if spoke := self._spoke:
+            await spoke.close(timeout=2, executor_wait=False)
+
+    def close(self) -> None:
+        for worker in self._workers.values():
+            worker.close()
+        self._threads.shutdown(wait=False)
+
+    async def _introduce(self, spoke: Spoke) -> None:
+        held = await asyncio.to_thread(self._checkpoints.survey)
+        self._spoke = spoke
+        self._tell(CheckpointsHeld(self.name, held))
+        for name, worker in self._workers.items():
+            job, _ = self._running.get(name) or self._last.get(name) or (None, None)
+            self._tell(WorkerJoined(name, self.name, str(worker.device), job and job.name))
+        for name in self._last.keys() - self._running.keys():
+            await self._publish(name)
+
+    def _obey(self, order: bytes) -> None:
+        match pickle.loads(order):
+            case Start(worker=name, job=job) if self._leaving:
+                self._tell(JobEnded(name, job.name, Result(status="interrupted")))
+            case Start(worker=name, job=job) as start:
+                self._workers[name].stopping = False
+                self._last.pop(name, None)
+                self._running[name] = job, asyncio.create_task(self._run(start))
+            case Stop(worker=name):
+                self._workers[name].stopping = True
+            case Finish():
+                self.finished = True
+                self._finishing = asyncio.create_task(self.leave())
+
+    async def _run(self, start: Start) -> None:
+        job = start.job
+        if start.source:
+            with suppress(OSError):  # then the job starts from what is here, or from nothing
+                await copy_folder(self._peer(start.source), self.folders, "checkpoints", job.run)
+        try:
+            result = await self._attempt(self._workers[start.worker], job)
+        except OSError as error:
+            result = Result(status="unable", error=describe(error))
+        if result.status == "interrupted" and self._leaving and self.name != LOCAL:
+            with suppress(OSError):
+                await self._hand_over(job.run)
+        self._last[start.worker] = job, result
+        del self._running[start.worker]
+        await self._publish(start.worker)
+        self._evict()
+
+    async def _attempt(self, worker: Worker, job: Job) -> Result:
+        loop = asyncio.get_running_loop()
+
+        def on_progress(budget: float) -> None:
+            loop.call_soon_threadsafe(self._tell, JobProgressed(worker.name, job.name, budget))
+
+        use_inputs(self._inputs, self._setup.inputs)
+        claimed = self._checkpoints.claim(job)
+        result = await loop.run_in_executor(self._threads, worker.run, job, claimed, on_progress)
+        if result.status != "ok" and not claimed.exists():
+            # The master gave this attempt up for lost, and the next one took its folder.
+            result = replace(result, status="interrupted")
+        self._tell(CheckpointsHeld(self.name, {job.run: self._checkpoints.release(job, claimed)}))
+        return result
+
+    async def _publish(self, worker: str) -> None:
+        job, result = self._last[worker]
+        if self._setup.deliver and result.status == "ok" and self.name != LOCAL:
+            try:
+                await self._hand_over(job.run)
+            except OSError as error:
+                result = Result(status="crashed", error=f"Sending it failed: {describe(error)}")
+        self._tell(JobEnded(worker, job.name, result))
+
+    async def _hand_over_idle(self) -> None:
+        held = self._checkpoints.survey()
+        handed = {job.run for job, result in self._last.values() if result.status == "interrupted"}
+        for run in sorted(held.keys() - handed, key=lambda each: -held[each]):
+            with suppress(FileNotFoundError):
+                await self._hand_over(run)
+
+    async def _hand_over(self, run: str) -> None:
+        await copy_folder(self.folders, self._peer(LOCAL), "checkpoints", run)
+
+    def _on_arrival(self, area: str, name: str) -> None:
+        if area == "checkpoints":
+            self._tell(CheckpointsHeld(self.name, {name: self._checkpoints.note(name)}))
+            if not any(job.run == name for job, _ in self._running.values()):
+                self._evict()
+
+    def _evict(self) -> None:
+        if evicted := self._checkpoints.evict():
+            self._tell(CheckpointsHeld(self.name, dict.fromkeys(evicted, 0)))
+
+    def _peer(self, address: str) -> Any:
+        if not self._spoke:
+            raise ConnectionError("the master is out of reach")
+        return self._spoke.scheduler if address == LOCAL else self._spoke.rpc(address)
+
+    def _tell(self, event: Event) -> None:
+        if self._spoke:
+            message = {"op": "hpo-event", "node": self.name, "event": pickle.dumps(event)}
+            self._spoke.batched_send(message)

@@ -1,0 +1,36 @@
+"""A worker's process: it loads the objective once, then runs the jobs that its node sends."""
+
+import faulthandler
+import os
+import pickle
+import signal
+import sys
+import traceback
+from multiprocessing.connection import Connection
+from typing import Any
+
+from hpo.workers.attempt import Attempt, describe
+from hpo.workers.job import Result
+
+
+def serve(node: "Connection[object, Any]") -> None:
+    faulthandler.enable()
+    faulthandler.register(signal.SIGUSR1)  # the node asks where a hung job is
+    # Linux kills the group itself when the node dies; other systems only send this signal.
+    signal.signal(signal.SIGIO, lambda *_: os.killpg(0, signal.SIGKILL))
+    pickled, sys.path[:], device, inputs = node.recv()
+    try:
+        objective = pickle.loads(pickled)
+    except Exception as error:
+        traceback.print_exc()
+        node.send(Result(status="unable", error=f"The objective cannot load: {describe(error)}"))
+        return
+    while True:
+        attempt = Attempt(*node.recv(), on_progress=node.send)
+        signal.signal(signal.SIGTERM, lambda *_, attempt=attempt: attempt.stop())
+        node.send(None)
+        node.send(attempt.run(objective, device, inputs))
+
+
+if __name__ == "__main__":
+    serve(Connection(int(sys.argv[1])))

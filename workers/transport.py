@@ -1,0 +1,60 @@
+"""Dask, set up to carry orders and events. It schedules nothing: retries are the master's."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from types import SimpleNamespace
+from typing import Any
+
+import dask.config
+from distributed import Scheduler, Worker
+
+_SETTINGS = {
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.comm.timeouts.connect": "5s",
+    "distributed.diagnostics.nvml": False,
+    "distributed.scheduler.active-memory-manager.start": False,
+    "distributed.scheduler.work-stealing": False,
+    "distributed.worker.profile.enabled": False,
+}
+
+
+def versions() -> str:
+    """What a node and its master must have in common."""
+    return f"hpo {version('hpo-studies')} on Python {sys.version_info[0]}.{sys.version_info[1]}"
+
+
+@contextmanager
+def dask_settings() -> Iterator[None]:
+    # No job runs in a node's own process, so a node that is silent this long is not merely busy.
+    patience = dask.config.get("hpo.silence", "60s")
+    loggers = [logging.getLogger(name) for name in ("distributed", "tornado")]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:  # lost connections are routine here, and reported in our own words
+        logger.setLevel(logging.CRITICAL + 1)
+    try:
+        with dask.config.set(_SETTINGS | {"distributed.scheduler.worker-ttl": patience}):
+            yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
+
+
+class _WithoutHttp:
+    """Even with no dashboard, Dask opens an HTTP port that asks for no certificate."""
+
+    def start_http_server(self, *args: Any, **kwargs: Any) -> None:
+        self.http_server = SimpleNamespace(port=0, address="", stop=lambda: None)
+        self.http_application = SimpleNamespace()
+
+
+class Hub(_WithoutHttp, Scheduler):  # type: ignore[misc]
+    """The master's end."""
+
+
+class Spoke(_WithoutHttp, Worker):  # type: ignore[misc]
+    """A node's end."""
