@@ -17,7 +17,7 @@ from matplotlib.axis import Axis
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from hpo.analysis.formatting import format_value, is_fraction, shorten
+from hpo.analysis.formatting import format_count, format_value, is_fraction, shorten
 from hpo.analysis.importance import Effect
 from hpo.analysis.results import outlier_fences
 from hpo.analysis.tables import StudyTables
@@ -26,7 +26,7 @@ MUTED, FAINT, RULE, ACCENT, BEST = "#5d6878", "#aab3c0", "#e4e8ee", "#2a62b8", "
 MAX_POINTS = 800
 MAX_CURVES = 120
 MAX_CURVE_POINTS = 100
-MAX_LABELS = 8
+MAX_LABELS = 12
 STYLE: dict[str, Any] = {
     "svg.fonttype": "none",  # text stays text
     "svg.hashsalt": "hpo",  # the same study gives the same page
@@ -77,7 +77,7 @@ def progress_chart(tables: StudyTables, scored: pd.DataFrame) -> Axes:
     )
     times, scores = scored["finished_s"] / unit_s, scored["score"]
     leading = scores.cummax() if tables.direction == "maximize" else scores.cummin()
-    axes = _wide_axes(tables, scores, f"{unit} into the study")
+    axes = _wide_axes(tables, scored, f"{unit} into the study")
     shown = _thin(len(scored), MAX_POINTS)
     is_random = (scored["origin"] == "random").to_numpy()[shown]
     for chosen, colour in [(shown[is_random], FAINT), (shown[~is_random], ACCENT)]:
@@ -93,7 +93,7 @@ def learning_chart(tables: StudyTables, curves: pd.DataFrame, ranked: Sequence[i
     leaders = list(ranked[:5])
     spread = [ranked[index] for index in _thin(len(ranked), MAX_CURVES)]
     curves = curves[curves["trial"].isin([*leaders, *spread, tables.best_trial])]
-    axes = _wide_axes(tables, curves["score"], tables.budget_unit)
+    axes = _wide_axes(tables, curves, tables.budget_unit)
     lines = {}
     for trial, curve in curves.sort_values("budget").groupby("trial"):
         points = curve[["budget", "score"]].to_numpy(dtype=float)
@@ -120,7 +120,7 @@ def effect_chart(
     axes = _axes(metric, size=(3.1, 1.9), left=0.19, bottom=0.16)
     axes.set_ylim(limits)
     if isinstance(parameter, NumericalHyperparameter):
-        axes.fill_between(effect.values, effect.low, effect.high, color=ACCENT, alpha=0.15, lw=0)
+        axes.fill_between(effect.values, effect.low, effect.high, color=ACCENT, alpha=0.2, lw=0)
         axes.plot(effect.values, effect.mean, color=ACCENT, linewidth=1.7)
         _label_range(axes, parameter)
         marked = best.get(parameter.name)
@@ -153,34 +153,35 @@ def _label_choices(axes: Axes, values: Sequence[object]) -> None:
     places = _thin(len(values), MAX_LABELS)
     labels = [shorten(format_value(values[place]), 16) for place in places]
     if max(map(len, labels)) * len(labels) > 32:
-        axes.set_xticks(places, labels, rotation=30, ha="right", rotation_mode="anchor", size=8)
-        axes.figure.subplots_adjust(bottom=0.4)
+        axes.set_xticks(places, labels, rotation=45, ha="right", rotation_mode="anchor", size=8)
+        axes.figure.subplots_adjust(bottom=0.45)
     else:
         axes.set_xticks(places, labels)
     axes.set_xlim(-0.6, len(values) - 0.4)
 
 
 def _label_numbers(axis: Axis) -> None:
-    axis.set_major_formatter(lambda value, _: format_value(round(float(value), 15) + 0.0))
+    def label(value: float, _: float) -> str:
+        if 1e4 <= abs(value) < 1e7:  # in full, these would run off the chart
+            return f"{value / 1e3:g}k" if abs(value) < 1e6 else f"{value / 1e6:g}M"
+        return f"{round(value, 15) + 0.0:g}"
+
+    axis.set_major_formatter(label)
 
 
-def _wide_axes(tables: StudyTables, scores: pd.Series, label: str) -> Axes:
+def _wide_axes(tables: StudyTables, rows: pd.DataFrame, label: str) -> Axes:
+    """Axes for these rows' scores. Only bad outliers are cut off: the best is always in view."""
     axes = _axes(tables.metric, size=(4.7, 3.1), left=0.125, bottom=0.15)
     axes.set_xlabel(label)
-    inside = (
-        scores if is_fraction(tables.metric) else scores[scores.between(*_shown(tables, scores))]
-    )
-    if len(inside) < len(scores):
+    scores = rows["score"]
+    # One score a trial, or the leaders' many would make every other look extreme.
+    low, high = outlier_fences(rows.drop_duplicates("trial")["score"].to_numpy())
+    inside = scores[scores >= low if tables.direction == "maximize" else scores <= high]
+    if len(inside) < len(scores) and not is_fraction(tables.metric):
         axes.set_ylim(padded(inside.min(), inside.max()))
-        note = f"{len(scores) - len(inside):,} extreme scores are off the chart"
-        axes.set_xlabel(f"{label} ({note})")
+        extremes = format_count(len(scores) - len(inside), "extreme score")
+        axes.set_xlabel(f"{label} ({extremes} off the chart)")
     return axes
-
-
-def _shown(tables: StudyTables, scores: pd.Series) -> tuple[float, float]:
-    """Only bad outliers are cut off: the best score is always in view."""
-    low, high = outlier_fences(scores.to_numpy(dtype=float))
-    return (low, np.inf) if tables.direction == "maximize" else (-np.inf, high)
 
 
 def padded(low: float, high: float) -> tuple[float, float]:

@@ -1,8 +1,10 @@
 """Which parameters mattered, and how far to believe it."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from itertools import combinations
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,7 @@ from hpo.analysis.surrogate import FOLDS, Surrogate, sample_trials
 from hpo.analysis.tables import StudyTables
 
 MIN_FIT = 0.5
-MIN_TRIALS = 20
+MIN_TRIALS = 16
 MIN_TRIALS_PER_PARAMETER = 2
 MAX_RESULTS = 2500  # the surrogate's cost is cubic in this
 INTERVAL = (0.05, 0.95)
@@ -80,6 +82,7 @@ class Importance:
     budget: float | None  # the one that these figures describe
     checks: tuple[BudgetCheck, ...]  # by ascending budget
     results: int  # how many the surrogate was given
+    sampled: bool  # whether there were more than it takes
     left_out: int  # failed, NaN or infinite
     clipped: int
 
@@ -121,6 +124,7 @@ def _estimate(space: ConfigurationSpace, results: Results, unit: str) -> Importa
         budget=None,
         checks=(),
         results=len(used),
+        sampled=len(used) < len(results.scores),
         left_out=results.left_out,
         clipped=results.clipped,
     )
@@ -151,6 +155,8 @@ def _estimate(space: ConfigurationSpace, results: Results, unit: str) -> Importa
         rung = checks.index(headline)
         best = decompose(grid, surrogate.mean().fix_last(rung), with_pairs=True)
         drawn = decompose(grid, surrogate.draws().fix_last(rung), with_pairs=False)
+        refits = (refit.fix_last(rung) for refit in surrogate.jackknife())
+        jackknife = np.hstack([decompose(grid, refit, with_pairs=False).main for refit in refits])
 
     names = list(space)
     main = dict(zip(names, best.main[:, 0].tolist(), strict=True))
@@ -160,7 +166,7 @@ def _estimate(space: ConfigurationSpace, results: Results, unit: str) -> Importa
         pairs = dict(sorted(pairs.items(), key=lambda item: -item[1]))
     intervals, effects = {}, {}
     for column, (name, parameter) in enumerate(space.items()):
-        intervals[name] = _interval(main[name], drawn.main[column])
+        intervals[name] = _interval(main[name], drawn.main[column], jackknife[column])
         curves = [best.effects[column][:, 0], *np.quantile(drawn.effects[column], INTERVAL, axis=1)]
         effects[name] = Effect(
             [_plain(parameter.to_value(entry)) for entry in grid.axes[column].entries],
@@ -196,12 +202,14 @@ def _r_squared(targets: Floats, errors: Floats) -> float | None:
     return float(1 - (errors**2).mean() / targets.var())
 
 
-def _interval(share: float, draws: Floats) -> tuple[float, float]:
+def _interval(share: float, draws: Floats, jackknife: Floats) -> tuple[float, float]:
+    """The draws assume that the surrogate's kernel is right; the jackknife allows that it isn't."""
     low, high = np.quantile(draws, INTERVAL)
+    resampled = NormalDist().inv_cdf(INTERVAL[1]) * jackknife.std() * (len(jackknife) - 1) ** 0.5
+    low = share - math.hypot(max(share - low, 0), resampled)
+    high = share + math.hypot(max(high - share, 0), resampled)
     # No draw's share is ever exactly 0 or 1, as a true one can be: round out to whole percents.
-    return float(np.floor(100 * min(low, share)) / 100), float(
-        np.ceil(100 * max(high, share)) / 100
-    )
+    return max(math.floor(100 * low), 0) / 100, min(math.ceil(100 * high), 100) / 100
 
 
 def _plain(value: object) -> object:

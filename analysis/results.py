@@ -17,6 +17,7 @@ from hpo.errors import InputError, suggest
 from hpo.spaces.encoding import Rows, deactivate, encode
 
 OUTLIER_SPREADS = 5
+FEW_OUTLIERS = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +50,7 @@ def listed_results(
         )
     usable = np.isfinite(scores)
     rows, scores = rows[usable], scores[usable]
-    clipped = np.clip(scores, *outlier_fences(scores))
+    clipped = _clip_outliers(scores, scores)
     return Results(
         rows=rows,
         scores=clipped,
@@ -72,7 +73,7 @@ def study_results(tables: StudyTables) -> Results:
     raw = jobs["score"].to_numpy(dtype=float)
     is_random = (jobs["origin"] == "random").to_numpy(dtype=bool)
     # The optimiser's own picks crowd near the best, and would make ordinary scores look extreme.
-    clipped = raw if is_fraction(tables.metric) else np.clip(raw, *outlier_fences(raw[is_random]))
+    clipped = raw if is_fraction(tables.metric) else _clip_outliers(raw, raw[is_random])
     return Results(
         rows=encode(tables.space, [tables.configs[trial] for trial in jobs["trial"]]),
         scores=clipped,
@@ -91,6 +92,18 @@ def outlier_fences(scores: Floats) -> tuple[float, float]:
         if low < high:
             return low - OUTLIER_SPREADS * (highest - low), high + OUTLIER_SPREADS * (high - lowest)
     return -np.inf, np.inf
+
+
+def _clip_outliers(scores: Floats, typical: Floats) -> Floats:
+    """A few outliers take the nearest ordinary score: even at a fence they would drown the rest.
+
+    Many are a region of the space, whose cause should show, so they stop at the fence.
+    """
+    low, high = outlier_fences(typical)
+    ordinary = scores[(low <= scores) & (scores <= high)]
+    if 0 < len(scores) - len(ordinary) <= max(2, FEW_OUTLIERS * len(scores)):
+        low, high = ordinary.min(), ordinary.max()
+    return scores.clip(low, high)
 
 
 def _checked_rows(space: ConfigurationSpace, configs: Sequence[Mapping[str, Any]]) -> Rows:

@@ -1,9 +1,10 @@
 """A Gaussian process over a grid, written as a sum of products so that it averages exactly."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hpo.analysis.grid import Axis, Floats, Levels
 from hpo.analysis.kernel import Kernel, fit_kernel, invert
@@ -36,11 +37,24 @@ class Functions:
 
 
 def sample_trials(trials: Levels, limit: int) -> Levels:
-    """The indices of about `limit` results at most, from whole trials chosen blindly."""
+    """The indices of about `limit` results at most, from whole trials drawn at random."""
     _, owner, sizes = np.unique(trials, return_inverse=True, return_counts=True)
-    order = np.random.default_rng(0).permutation(len(sizes))
+    # Trials that climbed several rungs are rare, and the only witnesses of the high ones.
+    order = np.argsort(np.random.default_rng(0).random(len(sizes)) / sizes**2)
     before = np.cumsum(sizes[order]) - sizes[order]
     return np.flatnonzero(np.isin(owner, order[before < limit]))
+
+
+@dataclass(frozen=True)
+class _Fold:
+    held_out: Levels
+    kernel: Kernel
+    precision: Floats  # over all the results, held out or not
+
+    def errors(self, chosen: Levels, targets: Floats) -> Floats:
+        """The chosen results less their predictions from all the others."""
+        rows = self.precision[chosen]
+        return np.linalg.solve(rows[:, chosen], rows @ targets).astype(float)
 
 
 class Surrogate:
@@ -50,25 +64,28 @@ class Surrogate:
         self.axes, self.levels, self.trials, self.targets = axes, levels, trials, targets
         self.kernel = self._tune(sample_trials(trials, TUNING_RESULTS))
         self.precision = self._precision(self.kernel)
+        folds = np.unique(trials, return_inverse=True)[1] % FOLDS
+        self.folds = [self._fold(folds == fold) for fold in range(FOLDS)]
 
     def held_out_errors(self) -> Floats:
         """Each result less its prediction from the other trials alone."""
         errors = np.empty(len(self.targets))
-        folds = FOLDS if len(self.targets) < REFIT_BELOW else 1
-        trials = np.unique(self.trials)
-        for held_out in (trials[fold::folds] for fold in range(folds)):
-            precision = self.precision
-            if folds > 1:
-                others = np.flatnonzero(~np.isin(self.trials, held_out))
-                precision = self._precision(self._tune(others))
-            solved = precision @ self.targets
-            for trial in held_out:
+        for fold in self.folds:
+            for trial in np.unique(self.trials[fold.held_out]):
                 own = np.flatnonzero(self.trials == trial)
-                errors[own] = np.linalg.solve(precision[np.ix_(own, own)], solved[own])
+                errors[own] = fold.errors(own, self.targets)
         return errors
 
     def mean(self) -> Functions:
-        return self._interpolate(self.targets[:, None])
+        return self._weighted(self.kernel, self.precision @ self.targets[:, None])
+
+    def jackknife(self) -> Iterator[Functions]:
+        """The mean as it would be without each fold's trials."""
+        for fold in self.folds:
+            # A result that equals its prediction from the others carries no weight.
+            targets = self.targets.copy()
+            targets[fold.held_out] -= fold.errors(fold.held_out, self.targets)
+            yield self._weighted(fold.kernel, fold.precision @ targets[:, None])
 
     def draws(self) -> Functions:
         """Functions that the results allow: draws from the prior, corrected to fit them."""
@@ -78,7 +95,8 @@ class Surrogate:
         job_luck, trial_luck = rng.standard_normal((2, len(owner), DRAWS))
         luck = self.kernel.job_noise**0.5 * job_luck
         luck += self.kernel.trial_noise**0.5 * trial_luck[owner]
-        correction = self._interpolate(self.targets[:, None] - prior.at(self.levels) - luck)
+        misses = self.targets[:, None] - prior.at(self.levels) - luck
+        correction = self._weighted(self.kernel, self.precision @ misses)
         return Functions(
             [np.hstack(pair) for pair in zip(prior.factors, correction.factors, strict=True)],
             np.vstack([prior.weights, correction.weights]),
@@ -94,10 +112,18 @@ class Surrogate:
         weights = rng.normal(0, (self.kernel.scale / PRIOR_TERMS) ** 0.5, (PRIOR_TERMS, DRAWS))
         return Functions(factors, weights)
 
-    def _interpolate(self, targets: Floats) -> Functions:
-        columns = zip(self.kernel.tables, self.levels.T, strict=True)
+    def _weighted(self, kernel: Kernel, weights: Floats) -> Functions:
+        """Sums of the kernel centred on each result."""
+        columns = zip(kernel.tables, self.levels.T, strict=True)
         factors = [1 + table.take(column, axis=1) for table, column in columns]
-        return Functions(factors, self.kernel.scale * (self.precision @ targets))
+        return Functions(factors, kernel.scale * weights)
+
+    def _fold(self, is_held_out: NDArray[np.bool_]) -> _Fold:
+        held_out = np.flatnonzero(is_held_out)
+        if len(self.targets) >= REFIT_BELOW:
+            return _Fold(held_out, self.kernel, self.precision)
+        kernel = self._tune(np.flatnonzero(~is_held_out))
+        return _Fold(held_out, kernel, self._precision(kernel))
 
     def _tune(self, chosen: Levels) -> Kernel:
         return fit_kernel(self.axes, self.levels[chosen], self.trials[chosen], self.targets[chosen])
