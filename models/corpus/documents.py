@@ -14,7 +14,7 @@ from hpo.models.corpus.columns import candidate_keys, check_columns, choose_colu
 from hpo.models.corpus.files import MAX_RECORD_CHARACTERS, find_files
 from hpo.models.corpus.labels import LabelScheme, choose_scheme, refuse_merging
 from hpo.models.corpus.source import Source
-from hpo.models.corpus.tables import READERS, Record, read_records
+from hpo.models.corpus.tables import READERS, Record, has_header, read_records
 
 SAMPLE_RECORDS = 200  # looked at before columns and the kind of label are chosen
 
@@ -109,7 +109,7 @@ class Documents:
         seen = dict.fromkeys(name for record in sample for name in record.names)
         # Data to predict often lacks the training data's id and date columns.
         roles = ("text", "label", "id", "date") if self._labelled else ("text",)
-        if sample and len(sample) < SAMPLE_RECORDS:
+        if sample and (has_header(path) or len(sample) < SAMPLE_RECORDS):
             self._check(path, seen, roles)
         names: tuple[str, ...] | None = None
         for record in chain(sample, records):

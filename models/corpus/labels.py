@@ -80,11 +80,17 @@ def choose_scheme(source: Source, sample: Sequence[str]) -> LabelScheme:
     if source.has_label_paths:
         separator = source.label_separator or "/"
         return LabelScheme("path", separator=separator, level_names=source.level_columns)
+    depths = [code_depth(codes[0]) for item in unpack_lists(sample) if (codes := split_codes(item))]
     if source.level in PATENT_LEVELS:
+        deepest = max(depths, default=0)
+        if 0 < deepest <= min(PATENT_LEVELS.index(source.level), SUBCLASS_DEPTH):
+            found = PATENT_LEVELS[deepest - 1]
+            raise InputError(
+                f"data.level = {source.level!r}, but the codes in {', '.join(source.paths)} stop "
+                f'at the {found}. Set data.level = "{found}".'
+            )
         return LabelScheme("patent", source.level)
-    first_codes = [codes[0] for item in unpack_lists(sample) if (codes := split_codes(item))]
-    patent_codes = sum(code_depth(code) >= SUBCLASS_DEPTH for code in first_codes)
-    if source.level is None and 2 * patent_codes > len(first_codes):
+    if source.level is None and 2 * sum(depth >= SUBCLASS_DEPTH for depth in depths) > len(depths):
         return LabelScheme("patent", "subclass")
     return LabelScheme()
 

@@ -43,6 +43,11 @@ def read_records(path: Path, wanted: Collection[str]) -> Iterator[Record]:
     return reader(path, wanted)
 
 
+def has_header(path: Path) -> bool:
+    """Whether the first record's columns are those of the whole file."""
+    return READERS.get(format_suffix(path)) is not _read_json_lines
+
+
 def _read_json_lines(path: Path, wanted: Collection[str]) -> Iterator[Record]:
     # Numbers stay as typed, so that the label 1.10 is not 1.1.
     decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)

@@ -1,6 +1,7 @@
 """A table of labels and their titles."""
 
 import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from hpo.errors import InputError
@@ -9,25 +10,22 @@ from hpo.models.corpus.files import read_lines
 from hpo.models.corpus.labels import LabelScheme
 from hpo.models.corpus.tables import DELIMITERS, HEADER_SEARCH_LINES, split_rows
 
-_HEADER_LABELS = {"code", "symbol", "label", "ipc", "cpc", "id"}
-_HEADER_TITLES = {"title", "description", "name"}
+_USUAL_NAMES = (("code", "symbol", "label", "ipc", "cpc", "id"), ("title", "description", "name"))
 _BRACKETS = re.compile(r" ?\([^()]*\)")
 
 
 def read_titles(path: str | Path, scheme: LabelScheme) -> dict[str, str]:
     """Node name to title, from lines of a label and a title. A header is optional."""
     path = Path(path)
-    lines = list(read_lines(path))
-    above, delimiter = _find_start(lines[:HEADER_SEARCH_LINES])
     titles: dict[str, str] = {}
-    for place, cells in split_rows(path, iter(lines[above:]), delimiter, above + 1):
+    for place, cells in _label_and_title_cells(path):
         filled = [cell.strip() for cell in cells if cell.strip()]
-        if not filled or _is_header(filled):
+        if not filled:
             continue
         if len(filled) != 2:
             raise InputError(
-                f"{place}: expected 2 fields, a label and its title with {delimiter!r} between "
-                f"them, but found {len(filled)}. Correct or remove the line."
+                f"{place}: expected 2 fields, a label and its title, but found {len(filled)}. "
+                "Correct the line, or name the columns code and title in a header."
             )
         label, title = filled
         try:
@@ -52,18 +50,18 @@ def _titled_nodes(label: str, scheme: LabelScheme) -> list[str]:
     return [node for node in nodes if scheme.normalise(node) == node]
 
 
-def _is_header(cells: list[str]) -> bool:
-    keys = [column_key(cell) for cell in cells if cell.strip()]
-    return len(keys) == 2 and keys[0] in _HEADER_LABELS and keys[1] in _HEADER_TITLES
-
-
-def _find_start(head: list[str]) -> tuple[int, str]:
-    """The lines above the header, if there is one, and the delimiter that follows the labels."""
+def _label_and_title_cells(path: Path) -> Iterator[tuple[str, Sequence[str]]]:
+    """The two columns that a header names, or else all of each row's cells."""
+    lines = list(read_lines(path))
+    head = lines[:HEADER_SEARCH_LINES]
     marks = [found[0] for line in head if (found := re.search(f"[{DELIMITERS}]", line))]
     delimiter = "\t" if "\t" in "".join(head) else max(DELIMITERS, key=marks.count)
-    headers = (
-        number
-        for number, line in enumerate(head)
-        if _is_header(line.replace('"', "").split(delimiter))
-    )
-    return next(headers, 0), delimiter
+    rows = list(split_rows(path, iter(lines), delimiter, 1))
+    for number, (_, names) in enumerate(rows[:HEADER_SEARCH_LINES], 1):
+        keys = list(map(column_key, names))
+        found_at = [[keys.index(key) for key in usual if key in keys] for usual in _USUAL_NAMES]
+        if all(found_at):
+            for place, cells in rows[number:]:
+                yield place, [cells[at[0]] for at in found_at if at[0] < len(cells)]
+            return
+    yield from rows
