@@ -1,5 +1,143 @@
 """The commands that use a trained model, or word vectors."""
 
+import logging
+from collections.abc import Iterator
+from itertools import tee
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from hpo.cli.output import AsJson, print_json
+from hpo.cli.sources import (
+    Data,
+    IdColumn,
+    LabelColumns,
+    TextColumns,
+    choose_source,
+    naming_options,
+)
+from hpo.errors import InputError
+from hpo.models.model_folder import read_description
+
+if TYPE_CHECKING:
+    from hpo.models.corpus.documents import Document, Documents
+
 app = typer.Typer()
+log = logging.getLogger("hpo")
+
+Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw it all on a page.")]
+
+
+@app.command()
+@naming_options()
+def evaluate(
+    paths: Annotated[
+        list[str],
+        typer.Argument(metavar="[MODEL] DATA...", help="A model folder, then labelled documents."),
+    ],
+    predictions: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Score these predictions, and give no MODEL."),
+    ] = None,
+    text: TextColumns = None,
+    label: LabelColumns = None,
+    id_column: IdColumn = None,
+    level: Annotated[
+        str | None, typer.Option(help="With --predictions: where to cut patent codes, or exact.")
+    ] = None,
+    label_separator: Annotated[
+        str | None, typer.Option(help="With --predictions: labels are paths, with this between.")
+    ] = None,
+    confusion: Annotated[
+        str | None, typer.Option(metavar="LEVEL", help="Show this level's confusion matrix.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score a model, or anyone's predictions, on labelled documents."""
+    from hpo.cli.evaluation_output import format_evaluation
+    from hpo.models.evaluation import evaluate_model
+    from hpo.models.prediction_files import evaluate_predictions
+
+    columns = {"text": text, "label": label, "id": id_column}
+    if predictions:
+        source = choose_source(paths, {}, **columns, level=level, label_separator=label_separator)
+        evaluation = evaluate_predictions(predictions, source)
+    else:
+        if level or label_separator:
+            raise InputError(
+                "--level and --label-separator go with --predictions. A model knows its own "
+                "labels, and is scored at every level of them."
+            )
+        if len(paths) < 2:
+            raise InputError("Give a model folder and then the data, or --predictions FILE DATA.")
+        model = Path(paths[0])
+        source = choose_source(paths[1:], read_description(model).get("columns", {}), **columns)
+        from hpo.models.classifier import Classifier
+
+        evaluation = evaluate_model(Classifier.load(model), source)
+    figures = evaluation.to_dict(confusion)
+    if as_json:
+        print_json(figures)
+    else:
+        print(format_evaluation(figures, with_confusion=confusion is not None))
+
+
+@app.command()
+@naming_options()
+def predict(
+    model: Annotated[Path, typer.Argument(help="The folder that `hpo retrain` wrote.")],
+    data: Data,
+    top: Annotated[int, typer.Option(min=1, help="How many labels for each document.")] = 3,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add the words that led to the first label.")
+    ] = False,
+    text: TextColumns = None,
+    id_column: IdColumn = None,
+    as_json: AsJson = False,
+) -> None:
+    """Label documents: a row of CSV, or a line of JSON, for each row of the data."""
+    from hpo.cli.prediction_output import print_csv, print_json_lines
+    from hpo.models.corpus.documents import Documents
+
+    trained = read_description(model).get("columns", {})
+    documents = Documents(choose_source(data, trained, text=text, id=id_column), labelled=False)
+    from hpo.models.classifier import Classifier
+
+    classifier = Classifier.load(model)
+    to_print, to_read = tee(_counting_empty(documents))
+    answer = classifier.stream_explanations if explain else classifier.stream
+    answers = zip(to_print, answer((document.text for document in to_read), top), strict=True)
+    if as_json:
+        print_json_lines(answers)
+    else:
+        print_csv(answers, min(top, len(classifier.labels)), explained=explain)
+
+
+@app.command()
+@naming_options()
+def embed(
+    data: Data,
+    out: Annotated[Path, typer.Option(metavar="VECTORS", help="A new file, such as my.vec.")],
+    method: Annotated[str, typer.Option(help="fasttext or word2vec.")] = "fasttext",
+    size: Annotated[int, typer.Option(help="How many numbers a vector has.")] = 100,
+    text: TextColumns = None,
+    as_json: AsJson = False,
+) -> None:
+    """Train word vectors on documents, which need no labels."""
+    from hpo.models.vectors.exporting import export_vectors
+
+    words = export_vectors(choose_source(data, {}, text=text), out, method, size)
+    if as_json:
+        print_json({"vectors": str(out), "words": words, "size": size, "method": method})
+    else:
+        print(f"Wrote {words:,} vectors to {out}. Name it in a study file as model.embeddings.")
+
+
+def _counting_empty(documents: "Documents") -> "Iterator[Document]":
+    empty = 0
+    for document in documents:
+        empty += not document.sections
+        yield document
+    if empty:
+        log.warning(f"Rows with no text: {empty:,}. Their labels are blind guesses.")
