@@ -8,6 +8,8 @@ if TYPE_CHECKING:
 
 NETWORKS = {
     "kim-cnn": "hpo.models.networks.kim_cnn:KimCnn",
+    "ral": "hpo.models.networks.ral:Ral",
+    "ral-transformer": "hpo.models.networks.ral_transformer:RalTransformer",
 }
 
 
