@@ -1,6 +1,6 @@
 """Bahdanau's additive attention, over keys that were projected once for all steps and beams."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -39,3 +39,11 @@ def attend(
     is_padding = torch.arange(rows.shape[1], device=rows.device) >= texts.lengths[documents, None]
     weights = scores.float().masked_fill(is_padding, -torch.inf).softmax(dim=1)
     return (weights[:, None] @ values)[:, 0].float(), weights.detach()
+
+
+def mean_values(texts: Attended) -> Tensor:
+    """(documents, value size). Keys of no width score every word alike, which gives the mean."""
+    count, empty = len(texts.rows), texts.keys.new_empty
+    keyless = replace(texts, keys=empty(len(texts.keys), 0))
+    documents = torch.arange(count, device=texts.rows.device)
+    return attend(keyless, empty(count, 0), documents, empty(0))[0]

@@ -12,6 +12,9 @@ from hpo.models.networks.label_tree import ROOT, LabelTree
 # children (paths, most children) and the attention paid to the words (paths, longest text).
 Extend = Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]
 
+# Stands in for NaN, so that even a network that has diverged yields valid paths.
+_DIVERGED = -1e30
+
 
 def beam_search(
     tree: LabelTree, extend: Extend, is_word: Tensor, width: int, coverage_penalty: float
@@ -24,11 +27,10 @@ def beam_search(
     """
     count = len(is_word)
     each_document = torch.arange(count, device=is_word.device)[:, None]
-    # These four are (documents, beams).
+    # These three are (documents, beams).
     rows = each_document
     nodes = torch.full_like(rows, ROOT)
     totals = torch.zeros_like(rows, dtype=torch.float32)
-    penalties = torch.zeros_like(totals)
     coverage = torch.zeros_like(is_word[:, None], dtype=torch.float32)  # (documents, beams, text)
 
     while (is_open := (tree.child_count[nodes] > 0) & (totals > -torch.inf)).any():
@@ -37,14 +39,16 @@ def beam_search(
         most_children = log_probabilities.shape[1]
         steps = totals.new_full((*totals.shape, most_children), -torch.inf)
         steps[:, :, 0] = 0  # a finished path competes as it is
-        steps[is_open] = log_probabilities
-        candidates = totals[:, :, None] + steps
+        is_real = tree.children_of(nodes[is_open])[1]
+        steps[is_open] = log_probabilities.nan_to_num(_DIVERGED).masked_fill(~is_real, -torch.inf)
+        scores = candidates = totals[:, :, None] + steps
         if coverage_penalty:
-            coverage[is_open] += attention
+            coverage[is_open] += attention.nan_to_num()
             covered = coverage.clamp(torch.finfo(torch.float32).tiny, 1).log()
-            penalties = coverage_penalty * (covered * is_word[:, None]).sum(dim=2)
+            penalties = (covered * is_word[:, None]).sum(dim=2, keepdim=True)
+            scores = candidates + coverage_penalty * penalties
 
-        scores = (candidates + penalties[:, :, None]).flatten(1)
+        scores = scores.flatten(1)
         best = scores.topk(min(width, len(tree.paths), scores.shape[1])).indices
         beams, child = best // most_children, best % most_children
         totals = candidates.flatten(1).gather(1, best)
@@ -54,6 +58,4 @@ def beam_search(
         nodes = torch.where(has_moved, tree.first_child[nodes] + child, nodes)
         if coverage_penalty:
             coverage = coverage[each_document, beams]
-        else:
-            penalties = torch.zeros_like(totals)
     return tree.label_at[nodes], totals

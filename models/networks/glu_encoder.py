@@ -15,7 +15,7 @@ class GluEncoder(nn.Module):
 
     def __init__(self, size: int, filters: int, kernel: int, depth: int) -> None:
         super().__init__()
-        # For each layer: (values then gates, kernel, inputs). A gate near 1/2 quarters the variance.
+        # Each is (values then gates, kernel, inputs). A gate near 1/2 quarters the variance.
         self.taps = nn.ParameterList(
             torch.randn(2 * filters, kernel, inputs) * (gain / (kernel * inputs)) ** 0.5
             for inputs, gain in [(size, 4), *[(filters, 1)] * (depth - 1)]

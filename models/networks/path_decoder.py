@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from hpo.models.corpus.texts import PADDING
+from hpo.models.corpus.texts import PADDING, UNKNOWN
 from hpo.models.kernels.products import linear
 from hpo.models.networks.base import Batch, Evidence, Network, Progress
 from hpo.models.networks.beam_search import beam_search
@@ -20,6 +20,10 @@ from hpo.models.task import Config, Examples, Task
 Memory = TypeVar("Memory")
 State = tuple[Tensor, ...]
 
+# The root mean square that the frequent words' vectors start with. Adam's steps have a fixed size,
+# so shorter vectors lose what they knew sooner, and overfit.
+VECTOR_SPREAD = 0.6
+_SCALING_WORDS = 2000
 # Paths are scored against the children of all their nodes in one product, this many at a time.
 _PATHS_SCORED_TOGETHER = 512
 
@@ -34,7 +38,7 @@ class Step:
 class PathDecoder(Network, Generic[Memory]):
     batches_by_length = True
     ranking_tokens = 1 << 13
-    vector_scale = 0.2
+    vector_scale = 0.17  # random vectors are then as long as trained ones
 
     def __init__(self, config: Config, task: Task, output_size: int) -> None:
         super().__init__(config, task)
@@ -63,6 +67,7 @@ class PathDecoder(Network, Generic[Memory]):
 
     def prepare(self, examples: Examples) -> None:
         vectors = self.word_table.weight.data
+        vectors *= VECTOR_SPREAD / vectors[UNKNOWN:_SCALING_WORDS].square().mean().sqrt()
         self.label_embeddings.data = label_embeddings(self.tree, self.task, examples, vectors)
 
     def learning_rates(self, total_steps: int) -> NDArray[np.float64]:

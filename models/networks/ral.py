@@ -1,12 +1,12 @@
 """Read, Attend and Label (Risch, Garda and Krestel, 2020): an LSTM that attends to the words."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
-from hpo.models.kernels.attention import Attended, attend
+from hpo.models.kernels.attention import Attended, attend, mean_values
 from hpo.models.kernels.products import linear
 from hpo.models.networks.base import Batch, Progress
 from hpo.models.networks.glu_encoder import GluEncoder
@@ -58,15 +58,7 @@ class Ral(PathDecoder[_Memory]):
             features, rows = self.encoder(features, rows, is_word)
         keys = linear(features, self.keys.weight)
         texts = Attended(keys.float(), features.float(), rows, batch.lengths)
-        # Attention that scores every word alike is the mean.
-        everyone, nothing = torch.arange(len(rows), device=rows.device), texts.keys[:, :0].detach()
-        means, _ = attend(
-            replace(texts, keys=nothing.contiguous()),
-            nothing.new_empty(len(rows), 0),
-            everyone,
-            nothing[0],
-        )
-        hidden, cell = self.first_state(means).float().tanh().chunk(2, dim=1)
+        hidden, cell = self.first_state(mean_values(texts)).float().tanh().chunk(2, dim=1)
         return _Memory(texts, self.recurrent_dropout(torch.ones_like(hidden))), (hidden, cell)
 
     def advance(

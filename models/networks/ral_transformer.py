@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding, scaled_dot_product_attention
 
 from hpo.models.networks.base import Batch
-from hpo.models.networks.path_decoder import PathDecoder, State, Step, word_mask
+from hpo.models.networks.path_decoder import VECTOR_SPREAD, PathDecoder, State, Step, word_mask
 from hpo.models.task import Config, Task
 
 _LONGEST_WAVE = 10_000
@@ -28,17 +28,18 @@ class RalTransformer(PathDecoder[_Memory]):
         width = config["heads"] * config["head_size"]
         super().__init__(config, task, width)
         self.from_word_space = nn.Linear(config["embedding_size"], width)
-        nn.init.normal_(self.from_word_space.weight)
-        self.from_word_space.weight.data /= self.vector_scale * config["embedding_size"] ** 0.5
+        # Words then weigh a little more than their positions.
+        spread = 1 / (VECTOR_SPREAD * config["embedding_size"] ** 0.5)
+        nn.init.normal_(self.from_word_space.weight, std=spread)
         self.encoder = nn.ModuleList(_EncoderLayer(config) for _ in range(config["encoder_layers"]))
         self.decoder = nn.ModuleList(_DecoderLayer(config) for _ in range(config["decoder_layers"]))
         self.encoder_norm, self.decoder_norm = nn.LayerNorm(width), nn.LayerNorm(width)
 
     def learning_rates(self, total_steps: int) -> NDArray[np.float64]:
-        rising: NDArray[np.float64] = np.arange(1.0, total_steps + 1) / (
-            1 + self.config["warmup"] * total_steps
-        )
-        return super().learning_rates(total_steps) * rising.clip(max=1)
+        rates = super().learning_rates(total_steps)
+        rising = round(self.config["warmup"] * total_steps)
+        rates[:rising] *= np.arange(1, rising + 1) / (rising + 1)
+        return rates
 
     def read(self, batch: Batch) -> tuple[_Memory, State]:
         vectors, words = self.word_table(batch.tokens)
@@ -95,8 +96,8 @@ class _EncoderLayer(_Layer):
         queries, keys, values = _split_heads(self.own_projection(hidden), 3, self.heads)
         mixed = scaled_dot_product_attention(queries, keys, values, is_word)
         hidden = hidden + self.dropout(self.own_output(mixed.transpose(1, 2).flatten(2)))
-        change: Tensor = self.dropout(self.feedforward(hidden))
-        return hidden + change
+        hidden = hidden + self.dropout(self.feedforward(hidden))
+        return hidden
 
 
 class _DecoderLayer(_Layer):
@@ -134,4 +135,4 @@ class _DecoderLayer(_Layer):
 
 def _split_heads(joined: Tensor, parts: int, heads: int) -> Tensor:
     """From (rows, length, parts x width) to (parts, rows, heads, length, head size)."""
-    return joined.unflatten(2, (parts, heads, -1)).permute(2, 0, 3, 1, 4)
+    return torch.unflatten(joined, 2, (parts, heads, -1)).permute(2, 0, 3, 1, 4)

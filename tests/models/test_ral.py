@@ -133,6 +133,15 @@ def test_a_large_tree_yields_distinct_labels_however_many_are_asked_for(model):
 
 
 @each_model
+def test_a_diverged_network_still_yields_valid_labels(model):
+    network = network_of(model, "uneven", coverage_penalty=0.1)
+    network.word_table.weight.data[1:] = torch.nan
+    labels, probabilities = rank_texts(network, texts_of([[4, 5]]), 8)
+    assert sorted(labels[0]) == sorted(network.labels)
+    assert not probabilities.any()
+
+
+@each_model
 @pytest.mark.parametrize("text", [[], [5], [9, 4, 9]])
 def test_a_prediction_ignores_its_batch_mates(model, text):
     network = shaken(network_of(model, "uneven", beam_width=3, coverage_penalty=0.2))
