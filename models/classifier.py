@@ -49,6 +49,10 @@ class Classifier:
     def scheme(self) -> LabelScheme:
         return self.network.task.scheme
 
+    @property
+    def titles(self) -> dict[str, str]:
+        return self.network.task.titles
+
     def predict(self, texts: Iterable[str], top: int = 3) -> list[Prediction]:
         """The `top` most likely labels of each text."""
         return list(self.stream(texts, top))

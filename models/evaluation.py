@@ -129,9 +129,11 @@ class Evaluation:
 def evaluate_model(classifier: "Classifier", source: Source) -> Evaluation:
     documents = Documents(source, scheme=classifier.scheme)
     to_mark, to_read = tee(documents)
-    predictions = classifier.stream((document.text for document in to_read), MOST_GUESSES)
+    # Asking for more would widen a beam, and score other guesses than `hpo predict` gives.
+    top = min(MOST_GUESSES, max(3, classifier.network.config.get("beam_width", MOST_GUESSES)))
+    predictions = classifier.stream((document.text for document in to_read), top)
     guessed = zip(to_mark, (prediction.labels for prediction in predictions), strict=True)
-    evaluation = Evaluation(documents, guessed, classifier.network.task.titles)
+    evaluation = Evaluation(documents, guessed, classifier.titles)
     known = set(classifier.labels)
     if unseen := [truths[0] for truths in evaluation.truths if truths[0] not in known]:
         log.warning(

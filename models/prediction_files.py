@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hpo.errors import InputError
+from hpo.files import spreadsheet_text
 from hpo.models.corpus.codes import code_path
 from hpo.models.corpus.columns import column_key
 from hpo.models.corpus.documents import Documents
@@ -73,7 +74,13 @@ def _read_row(record: Record) -> tuple[str, list[str]]:
     if len(identifiers) != 1 or not columns:
         raise InputError(f"{record.place}: a prediction needs one id, and labels. {_FORM}")
     labels = [label for key in columns for label in _as_texts(cells[key], record.place)]
+    if ranked:  # the CSV of `hpo predict`, where the label -1 is written '-1
+        return _unguard(identifiers[0]), list(map(_unguard, labels))
     return identifiers[0], labels
+
+
+def _unguard(cell: str) -> str:
+    return cell[1:] if spreadsheet_text(cell[1:]) == cell else cell
 
 
 def _as_texts(value: Any, place: str) -> list[str]:

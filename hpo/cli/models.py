@@ -26,8 +26,6 @@ if TYPE_CHECKING:
 app = typer.Typer()
 log = logging.getLogger("hpo")
 
-Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw it all on a page.")]
-
 
 @app.command()
 @naming_options()
@@ -52,13 +50,19 @@ def evaluate(
     confusion: Annotated[
         str | None, typer.Option(metavar="LEVEL", help="Show this level's confusion matrix.")
     ] = None,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also draw it all on a page.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a model, or anyone's predictions, on labelled documents."""
+    from hpo.cli import pages
     from hpo.cli.evaluation_output import format_evaluation
     from hpo.models.evaluation import evaluate_model
     from hpo.models.prediction_files import evaluate_predictions
 
+    if html:
+        pages.check_page_path(html)
     columns = {"text": text, "label": label, "id": id_column}
     if predictions:
         source = choose_source(paths, {}, **columns, level=level, label_separator=label_separator)
@@ -77,6 +81,9 @@ def evaluate(
 
         evaluation = evaluate_model(Classifier.load(model), source)
     figures = evaluation.to_dict(confusion)
+    if html:
+        judged, data = (predictions, paths) if predictions else (Path(paths[0]), paths[1:])
+        pages.write_evaluation(html, evaluation, judged, data)
     if as_json:
         print_json(figures)
     else:
@@ -92,26 +99,38 @@ def predict(
     explain: Annotated[
         bool, typer.Option("--explain", help="Add the words that led to the first label.")
     ] = False,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also draw the explanations on a page.")
+    ] = None,
     text: TextColumns = None,
     id_column: IdColumn = None,
     as_json: AsJson = False,
 ) -> None:
     """Label documents: a row of CSV, or a line of JSON, for each row of the data."""
-    from hpo.cli.prediction_output import print_csv, print_json_lines
+    from hpo.cli import pages
+    from hpo.cli.prediction_output import Answers, print_csv, print_json_lines
     from hpo.models.corpus.documents import Documents
 
+    if html:
+        pages.check_page_path(html)
     trained = read_description(model).get("columns", {})
     documents = Documents(choose_source(data, trained, text=text, id=id_column), labelled=False)
     from hpo.models.classifier import Classifier
 
     classifier = Classifier.load(model)
     to_print, to_read = tee(_counting_empty(documents))
-    answer = classifier.stream_explanations if explain else classifier.stream
-    answers = zip(to_print, answer((document.text for document in to_read), top), strict=True)
+    texts = (document.text for document in to_read)
+    answers: Answers
+    if is_explained := explain or html is not None:
+        answers = explained = zip(to_print, classifier.stream_explanations(texts, top), strict=True)
+        if html:
+            answers = pages.writing_explanations(html, explained, model, classifier.titles)
+    else:
+        answers = zip(to_print, classifier.stream(texts, top), strict=True)
     if as_json:
         print_json_lines(answers)
     else:
-        print_csv(answers, min(top, len(classifier.labels)), explained=explain)
+        print_csv(answers, min(top, len(classifier.labels)), explained=is_explained)
 
 
 @app.command()

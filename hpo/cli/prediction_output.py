@@ -14,13 +14,13 @@ from hpo.models.explanations import Explanation, Reason
 if TYPE_CHECKING:
     from hpo.models.classifier import Prediction
 
-    Answers = Iterable[tuple[Document, Prediction | Explanation]]
+Answers = Iterable[tuple[Document, "Prediction | Explanation"]]
 
 SPANS_IN_JSON = 20
 SPANS_IN_CSV = 5
 
 
-def print_json_lines(answers: "Answers") -> None:
+def print_json_lines(answers: Answers) -> None:
     for document, answer in answers:
         line: dict[str, Any] = {
             "id": document.id,
@@ -35,7 +35,7 @@ def print_json_lines(answers: "Answers") -> None:
         print(json.dumps(line))
 
 
-def print_csv(answers: "Answers", top: int, *, explained: bool) -> None:
+def print_csv(answers: Answers, top: int, *, explained: bool) -> None:
     ranks = [f"{name}_{rank + 1}" for rank in range(top) for name in ("label", "probability")]
     rows = csv.writer(sys.stdout, lineterminator="\n")
     header = ["id", *ranks, *(["explanation"] if explained else [])]

@@ -1,7 +1,7 @@
 """Users' GloVe, word2vec and fastText files. Only the wanted words are kept in memory."""
 
-import codecs
 import io
+import math
 import re
 import unicodedata
 import zipfile
@@ -22,7 +22,8 @@ LARGEST_SIZE = 10_000
 _LONGEST_LINE = 40 * LARGEST_SIZE
 _HEADER = re.compile(rb"\s*([0-9]{1,12})[ \t]+([0-9]{1,12})\s*")
 _CONTROL = re.compile(rb"[\x00-\x08]")
-_IN_NUMBERS = b"0123456789.+-eE "
+_TEXT_LINE = re.compile(rb"\S+[ \t][-+.0-9eE \t]+(?:\r?\n|\Z)")
+_LARGEST = 3e38  # that float32 holds
 _REMEDY = "Correct or remove the line, or download the file again."
 
 
@@ -51,11 +52,11 @@ def read_vectors(path: Path, words: Sequence[str]) -> tuple[NDArray[np.float32],
     with _open(path) as stream:
         head = stream.read(4096)
     first, _, rest = head.partition(b"\n")
-    is_named_binary = format_suffix(path) == ".bin" and not rest.isascii()
+    is_named_binary = format_suffix(path) == ".bin" and not _TEXT_LINE.match(rest)
     with _open(path) as stream:
         if head.startswith(fasttext_model.MAGIC):
             table = _read_fasttext(path, stream, words)
-        elif _HEADER.fullmatch(first) and (is_named_binary or _CONTROL.search(rest)):
+        elif _HEADER.fullmatch(first) and (_CONTROL.search(rest) or is_named_binary):
             table = _read_binary(path, stream, words)
         elif _CONTROL.search(first):
             raise InputError(
@@ -71,7 +72,7 @@ def read_vectors(path: Path, words: Sequence[str]) -> tuple[NDArray[np.float32],
         )
     if not (is_finite := np.isfinite(table.rows).all(axis=1)).all():
         raise InputError(
-            f"{path}: the vector of {words[is_finite.argmin()]!r} is not finite. "
+            f"{path}: the vector of {words[int(is_finite.argmin())]!r} is not finite. "
             "Train or download the file again."
         )
     return table.rows, table.known
@@ -108,8 +109,9 @@ def _new_table(path: Path, words: Sequence[str], size: int, line: int = 1) -> _T
 
 def _read_text(path: Path, stream: IO[bytes], words: Sequence[str]) -> _Table:
     table, promised, found, size, origin = None, None, 0, 0, 0
-    for number, line in enumerate(iter(partial(stream.readline, _LONGEST_LINE), b""), 1):
-        if not (line := line.removeprefix(codecs.BOM_UTF8).rstrip()):
+    text = io.TextIOWrapper(stream, "utf-8-sig", errors="replace")
+    for number, written in enumerate(iter(partial(text.readline, _LONGEST_LINE), ""), 1):
+        if not (line := written.encode().rstrip()):  # bytes split at ASCII spaces alone
             continue
         if table is None:
             header = _HEADER.fullmatch(line)
@@ -119,16 +121,12 @@ def _read_text(path: Path, stream: IO[bytes], words: Sequence[str]) -> _Table:
                 promised = int(header[1])
                 continue
         found += 1
-        word, _, numbers = line.partition(b" ")
         try:
-            # Converting is the slow part, so a plain line of an unwanted word goes without it.
-            if numbers.count(b" ") != size - 1 or numbers.translate(None, _IN_NUMBERS):
-                word, numbers = _split_odd_line(line, size, origin)
-                _parse(numbers, size)
-            if (rank := table.claim(word)) is not None:
-                table.rows[rank] = _parse(numbers, size)
+            word, vector = _parse_line(line, size, origin)
         except ValueError as error:
             raise InputError(f"{path}, line {number}: {error}. {_REMEDY}") from error
+        if (rank := table.claim(word)) is not None:
+            table.rows[rank] = vector
     if table is None:
         raise InputError(f"{path} is empty. Name a GloVe, word2vec or fastText file.")
     if promised not in (None, found):
@@ -139,30 +137,27 @@ def _read_text(path: Path, stream: IO[bytes], words: Sequence[str]) -> _Table:
     return table
 
 
-def _split_odd_line(line: bytes, size: int, origin: int) -> tuple[bytes, bytes]:
-    """Allows tabs and runs of spaces, and words that hold spaces, as some of GloVe's do."""
+def _parse_line(line: bytes, size: int, origin: int) -> tuple[bytes, list[float]]:
+    """A word may hold spaces, as some of GloVe's do."""
     fields = line.split()
-    if len(fields) <= size or (len(fields) > size + 1 and _is_number(fields[-size - 1])):
+    if len(fields) <= size or (len(fields) > size + 1 and _as_vector([fields[-size - 1]])):
         raise ValueError(
             f"the vector has size {len(fields) - 1}, but line {origin} set the size to {size}"
         )
-    return b" ".join(fields[:-size]), b" ".join(fields[-size:])
+    if vector := _as_vector(fields[-size:]):
+        return b" ".join(fields[:-size]), vector
+    faulty = next(field for field in fields[-size:] if not _as_vector([field]))
+    raise ValueError(f"{faulty.decode(errors='replace')[:40]!r} is not a finite number")
 
 
-def _parse(numbers: bytes, size: int) -> list[float]:
-    fields = numbers.split()
-    if len(fields) != size:
-        raise ValueError(f"the vector has size {len(fields)}, not {size}")
-    if faulty := [field for field in fields if not _is_number(field)]:
-        raise ValueError(f"{faulty[0].decode(errors='replace')[:40]!r} is not a finite number")
-    return list(map(float, fields))
-
-
-def _is_number(field: bytes) -> bool:
+def _as_vector(fields: list[bytes]) -> list[float] | None:
     try:
-        return abs(float(field)) < 3e38  # the most that float32 holds
+        vector = list(map(float, fields))
     except ValueError:
-        return False
+        return None
+    # The first test is the quick one.
+    is_finite = math.hypot(*vector) < _LARGEST or all(abs(x) < _LARGEST for x in vector)
+    return vector if is_finite else None
 
 
 def _read_binary(path: Path, stream: IO[bytes], words: Sequence[str]) -> _Table:

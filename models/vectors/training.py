@@ -69,7 +69,7 @@ def train_vectors(
 
     known = np.arange(len(words)) < (len(words) if method == "fasttext" else learnt)
     rows = np.zeros((len(words), size), np.float32)
-    for rank in np.flatnonzero(known):
+    for rank in range(known.sum()):
         rows[rank] = model.wv[words[rank]]
     if learnt > 1:  # skip-gram vectors share a large part that tells no two words apart
         rows[known] -= rows[:learnt].mean(axis=0)
