@@ -29,7 +29,7 @@ def attend(
         # Imported late, because a GPU node needs no Numba.
         from hpo.models.kernels.attention_cpu import FusedAttention
 
-        contexts, weights = FusedAttention.apply(
+        contexts, weights = FusedAttention.apply(  # type: ignore[no-untyped-call]
             texts.keys, texts.values, queries, scorer, texts.rows, texts.lengths, documents
         )
         return contexts, weights

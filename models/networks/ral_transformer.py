@@ -94,10 +94,9 @@ class _Layer(nn.Module):
 class _EncoderLayer(_Layer):
     def forward(self, hidden: Tensor, is_word: Tensor) -> Tensor:
         queries, keys, values = _split_heads(self.own_projection(hidden), 3, self.heads)
-        mixed = scaled_dot_product_attention(queries, keys, values, is_word)
+        mixed = _self_attention(queries, keys, values, is_word)
         hidden = hidden + self.dropout(self.own_output(mixed.transpose(1, 2).flatten(2)))
-        hidden = hidden + self.dropout(self.feedforward(hidden))
-        return hidden
+        return torch.add(hidden, self.dropout(self.feedforward(hidden)))
 
 
 class _DecoderLayer(_Layer):
@@ -115,7 +114,7 @@ class _DecoderLayer(_Layer):
         query, latest = self.own_projection(hidden[:, None]).tensor_split([self.width], dim=2)
         history = torch.cat([history, latest], dim=1)
         keys, values = _split_heads(history, 2, self.heads)
-        mixed = scaled_dot_product_attention(_split_heads(query, 1, self.heads)[0], keys, values)
+        mixed = _self_attention(_split_heads(query, 1, self.heads)[0], keys, values)
         hidden = hidden + self.dropout(self.own_output(mixed.flatten(1)))
 
         # A document's paths sit side by side, so that its keys are not copied for each.
@@ -136,3 +135,12 @@ class _DecoderLayer(_Layer):
 def _split_heads(joined: Tensor, parts: int, heads: int) -> Tensor:
     """From (rows, length, parts x width) to (parts, rows, heads, length, head size)."""
     return torch.unflatten(joined, 2, (parts, heads, -1)).permute(2, 0, 3, 1, 4)
+
+
+def _self_attention(
+    queries: Tensor, keys: Tensor, values: Tensor, is_word: Tensor | None = None
+) -> Tensor:
+    if queries.is_cpu:  # where PyTorch's backward pass is much slower in bfloat16
+        queries, keys, values = queries.float(), keys.float(), values.float()
+    with torch.autocast("cpu", enabled=False):
+        return scaled_dot_product_attention(queries, keys, values, is_word)
