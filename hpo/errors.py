@@ -1,5 +1,6 @@
 """The errors that users see. Each message names the cause and the remedy."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -25,6 +26,11 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if nearest := get_close_matches(name.lower(), names, n=1):
         return f"Did you mean {nearest[0]!r}?"
     return f"Choose from: {', '.join(names)}."
+
+
+def error_kind(message: str) -> str:
+    """Equal for messages that differ only in their numbers."""
+    return re.sub(r"0x[0-9a-f]+|\d[\d.,e+-]*", "#", message)
 
 
 def check_format_version(place: object, found: int, known: int) -> None:

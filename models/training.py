@@ -32,6 +32,11 @@ class Trainer:
     def epochs_done(self) -> int:
         return self._adam.steps_taken // self._steps_per_epoch
 
+    @property
+    def epochs_trained(self) -> float:
+        """With the share of the epoch under way."""
+        return self._adam.steps_taken / self._steps_per_epoch
+
     def train_epoch(self, should_stop: Callable[[], bool] = lambda: False) -> float | None:
         """Finishes the current epoch and returns its mean loss, or None if stopped on the way."""
         self.network.train()
@@ -56,13 +61,15 @@ class Trainer:
         self._loss_sum += loss.detach() * len(documents)
 
     def save(self, folder: Path) -> None:
-        """Replaces the checkpoint in one move, so that a kill leaves the last one whole."""
+        """The last checkpoint stays until the new one is whole."""
         unfinished = folder / "unfinished"
         try:
             with unfinished.open("wb") as file:
                 for tensor in (*self._state(), self._generator().get_state()):
                     np.save(file, tensor.cpu().numpy())
-            unfinished.replace(self._checkpoint(folder))
+            # Renaming over a file makes ext4 write it out at once, which takes several steps.
+            self._checkpoint(folder).unlink(missing_ok=True)
+            unfinished.rename(self._checkpoint(folder))
         finally:
             unfinished.unlink(missing_ok=True)
 

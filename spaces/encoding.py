@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from ConfigSpace import ConfigurationSpace
+from ConfigSpace.hyperparameters import IntegerHyperparameter
 from numpy.typing import NDArray
 
 from hpo.errors import InputError
@@ -70,3 +71,17 @@ def allowed(space: ConfigurationSpace, rows: Rows) -> Rows:
     for clause in space.forbidden_clauses:
         rows = rows[~clause.is_forbidden_vector_array(rows.T)]
     return rows
+
+
+def snap(space: ConfigurationSpace, rows: Rows) -> Rows:
+    """Moves the entries of integer ranges to the nearest whole value."""
+    rows = rows.copy()
+    for column, parameter in enumerate(space.values()):
+        if isinstance(parameter, IntegerHyperparameter):
+            rows[:, column] = parameter.to_vector(parameter.to_value(rows[:, column]))
+    return rows
+
+
+def key(row: Rows) -> bytes:
+    """Equal for the rows of one config."""
+    return row.astype(np.float32).tobytes()

@@ -26,7 +26,7 @@ class Attempt:
         self._on_progress = on_progress
         self._manifest = read_manifest(checkpoint)
         self._began = self._last_point = self._last_sign = time.monotonic()
-        self._trouble: str | None = None
+        self._warning: str | None = None
         self._stopping = self._asks_whether_to_stop = self._in_objective = False
         self.curve = list(self._manifest.curve)
 
@@ -54,7 +54,7 @@ class Attempt:
         if not math.isfinite(score):
             return self._result("diverged", error=f"The score was {score}")
         self._write(Manifest(job.budget, self.curve, score, time.monotonic() - self._began))
-        return self._result("ok", score=score, error=self._trouble)
+        return self._result("ok", score=score, error=self._warning)
 
     def stop(self) -> None:
         """For a signal handler."""
@@ -80,13 +80,16 @@ class Attempt:
     def keep(self, budget: float) -> None:
         # At the job's own budget a retry would have nothing to train, and no score to return.
         if budget < self._job.budget:
-            self._write(Manifest(type(self._job.budget)(budget), self.curve))
+            self._write(Manifest(int(budget) if budget % 1 == 0 else float(budget), self.curve))
+
+    def warn(self, text: str) -> None:
+        self._warning = text
 
     def _write(self, manifest: Manifest) -> None:
         try:
             write_manifest(self._checkpoint, manifest)
         except OSError as error:
-            self._trouble = f"The checkpoint was not kept: {describe(error)}"
+            self.warn(f"A checkpoint could not be saved: {describe(error)}")
 
     def _result(self, status: Status, **facts: Any) -> Result:
         return Result(

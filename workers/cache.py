@@ -16,14 +16,25 @@ _DEFAULT_LIMIT_GB = 50
 _IN_USE_FOR_S = 24 * 3600  # running studies renew this with every job
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("HPO_CACHE") or platformdirs.user_cache_dir("hpo")).absolute()
+def inputs_folder() -> Path:
+    return _private_folder("inputs")
 
 
-def private_folder(folder: Path) -> Path:
-    """It holds users' documents, and other people may be logged in."""
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return folder
+def checkpoints_folder() -> Path:
+    """For `hpo worker`. The master's own checkpoints are in the study's folder."""
+    return _private_folder("checkpoints")
+
+
+def _private_folder(name: str) -> Path:
+    root = Path(os.environ.get("HPO_CACHE") or platformdirs.user_cache_dir("hpo")).absolute()
+    try:
+        # It holds users' documents, and other people may be logged in.
+        (root / name).mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"The cache {root} cannot be written ({error.strerror}). Set HPO_CACHE to another folder."
+        ) from error
+    return root / name
 
 
 def use_inputs(inputs: Path, names: Iterable[str]) -> None:
@@ -39,7 +50,11 @@ def trim_inputs(inputs: Path) -> None:
     except ValueError as error:
         raise InputError(f"HPO_CACHE_GB must be a number ({error}).") from error
     with suppress(FileNotFoundError):  # another process is trimming
-        used = {each: each.stat().st_mtime for each in inputs.iterdir() if each.is_dir()}
+        used = {
+            each: each.stat().st_mtime
+            for each in inputs.iterdir()
+            if each.is_dir() and each.name != "index"
+        }
         held = 0
         for folder in sorted(used, key=used.__getitem__, reverse=True):
             held += sum(size for size, _ in list_files(folder).values())

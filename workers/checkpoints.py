@@ -59,7 +59,8 @@ def write_manifest(checkpoint: Path, manifest: Manifest) -> None:
 class Checkpoints:
     """Several processes may share the folder: each takes a checkpoint by renaming it."""
 
-    def __init__(self, root: Path, limit_bytes: float) -> None:
+    def __init__(self, root: Path, limit_bytes: float | None) -> None:
+        """With no limit nothing is evicted, however full the disk."""
         root.mkdir(parents=True, exist_ok=True)
         self.root = root
         self._limit_bytes = limit_bytes
@@ -119,6 +120,8 @@ class Checkpoints:
         """Deletes checkpoints beyond the limit, the quickest to rebuild first. Returns their runs."""
         held = sum(size for _, _, size in self._idle.values())
         if limit_bytes is None:
+            if self._limit_bytes is None:
+                return []
             limit_bytes = min(self._limit_bytes, (held + shutil.disk_usage(self.root).free) / 2)
         evicted = []
         for run in sorted(self._idle, key=self._idle.__getitem__) if held > limit_bytes else ():

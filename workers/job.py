@@ -29,6 +29,7 @@ class Job:
     seed: int
     purpose: Purpose = "search"
     draw: int = 0  # which split of the data
+    origin: str = "random"  # of the trial's config: random or model
 
     @property
     def run(self) -> str:
@@ -59,7 +60,7 @@ class Result:
     start: float | None = None  # where the attempt did start, if it got so far
     curve: tuple[Point, ...] = ()  # of the whole run, from its first job
     seconds: float = 0.0
-    error: str | None = None  # one line; an ok result may have one about its checkpoint
+    error: str | None = None  # one line; on an ok result, a warning
     log: str = ""
 
 
@@ -70,6 +71,7 @@ class Attempt(Protocol):
 
     def report(self, budget: float, score: float) -> None: ...
     def keep(self, budget: float) -> None: ...
+    def warn(self, text: str) -> None: ...
     def should_stop(self) -> bool: ...
 
 
@@ -97,6 +99,10 @@ class RunningJob(Job):
     def keep(self, budget: float) -> None:
         """Says that `folder` now holds the state at `budget`, where a retry may then start."""
         self._attempt.keep(budget)
+
+    def warn(self, text: str) -> None:
+        """Shows the user a line about this job, without failing it."""
+        self._attempt.warn(text)
 
     def should_stop(self) -> bool:
         """Whether the worker is being stopped: if so save, call `keep`, and raise `Stopped`.

@@ -17,7 +17,7 @@ from distributed.core import rpc
 from hpo.errors import HpoError, InputError, Interrupted
 from hpo.workers.access import Access
 from hpo.workers.attempt import describe
-from hpo.workers.cache import private_folder, trim_inputs, use_inputs
+from hpo.workers.cache import checkpoints_folder, inputs_folder, trim_inputs, use_inputs
 from hpo.workers.checkpoints import Checkpoints
 from hpo.workers.devices import Device
 from hpo.workers.folders import FolderService, copy_folder
@@ -34,7 +34,6 @@ log = logging.getLogger("hpo")
 class Membership:
     join_file: Path
     devices: list[Device]
-    cache: Path
     wait_s: float
     address: str | None = None  # instead of the join file's, say through a tunnel
 
@@ -65,7 +64,7 @@ class Membership:
         working.result()
         log.info("The study has ended.")
         if self._setup:
-            shutil.rmtree(self._checkpoints_of(self._setup), ignore_errors=True)
+            shutil.rmtree(checkpoints_folder() / self._setup.study_id, ignore_errors=True)
 
     async def _work(self) -> None:
         last_contact, last_trouble = time.monotonic(), None
@@ -110,19 +109,16 @@ class Membership:
             if self._node:
                 await self._node.leave()
                 self._node.close()
-            checkpoints = Checkpoints(self._checkpoints_of(setup), setup.checkpoint_bytes)
-            self._node = Node(self._name, self.devices, setup, checkpoints, self.cache / "inputs")
+            checkpoints = Checkpoints(checkpoints_folder() / setup.study_id, setup.checkpoint_bytes)
+            self._node = Node(self._name, self.devices, setup, checkpoints, inputs_folder())
             self._setup = setup
         return self._node
 
     async def _fetch_inputs(self, master: rpc, setup: Setup) -> None:
-        inputs = private_folder(self.cache / "inputs")
+        inputs = inputs_folder()
         for name in setup.inputs:
             if not (inputs / name).exists():
                 log.info(f"Fetching {name}.")
                 trim_inputs(inputs)
                 await copy_folder(master, FolderService({"inputs": inputs}), "inputs", name)
         use_inputs(inputs, setup.inputs)
-
-    def _checkpoints_of(self, setup: Setup) -> Path:
-        return private_folder(self.cache / "checkpoints") / setup.study_id

@@ -49,7 +49,7 @@ class _WithoutHttp:
 
     def start_http_server(self, *args: Any, **kwargs: Any) -> None:
         self.http_server = SimpleNamespace(port=0, address="", stop=lambda: None)
-        self.http_application = SimpleNamespace()
+        self.http_application = SimpleNamespace(applications=[])
 
 
 class Hub(_WithoutHttp, Scheduler):  # type: ignore[misc]

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from io import TextIOWrapper
 from types import FrameType
 
 import typer
@@ -23,6 +24,8 @@ app.add_typer(models.app)
 
 def main() -> None:
     log_to_standard_error()
+    if isinstance(sys.stdout, TextIOWrapper):  # labels and ids may be in any script
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _interrupt)

@@ -1,5 +1,213 @@
 """The commands that run and read studies."""
 
+import logging
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
 
+from hpo.cli.output import AsJson, print_json
+from hpo.cli.sources import Data, IdColumn, LabelColumns, TextColumns, choose_source, naming_options
+from hpo.errors import InputError
+
 app = typer.Typer()
+log = logging.getLogger("hpo")
+
+StudyPath = Annotated[Path, typer.Argument(metavar="STUDY.toml", help="The study file.")]
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The study's folder.")]
+Changes = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Replace an entry, as in search.hours=2."),
+]
+Listen = Annotated[
+    str | None, typer.Option(metavar="HOST:PORT", help="Let other machines join at this address.")
+]
+
+
+class ExportFormat(StrEnum):
+    toml = "toml"
+    csv = "csv"
+
+
+@app.command()
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("hpo-demo"),
+    as_json: AsJson = False,
+) -> None:
+    """Do the whole job on a synthetic corpus: study, report, export, retrain, predict."""
+    from hpo.cli.demo import run_demo
+
+    outcome = run_demo(folder, say=log.info if as_json else partial(print, flush=True))
+    if as_json:
+        print_json(outcome)
+
+
+@app.command()
+@naming_options()
+def inspect(
+    data: Data,
+    level: Annotated[str | None, typer.Option(help="Where to cut patent codes, or exact.")] = None,
+    text: TextColumns = None,
+    label: LabelColumns = None,
+    id_column: IdColumn = None,
+    label_separator: Annotated[
+        str | None, typer.Option(help="Labels are paths, with this between the steps.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what the files hold: documents, words, labels and skipped rows."""
+    from hpo.cli.summaries import describe_data
+    from hpo.models.corpus.summary import summarise
+
+    columns = {"text": text, "label": label, "id": id_column, "label_separator": label_separator}
+    summary = summarise(choose_source(data, {}, level=level, **columns))
+    print_json(summary) if as_json else print(describe_data(summary))
+
+
+@app.command()
+def prepare(study_file: StudyPath, changes: Changes = None, as_json: AsJson = False) -> None:
+    """Build the corpus store and the word vectors ahead of `run`."""
+    from hpo import text_study
+    from hpo.workers.cache import inputs_folder
+
+    prepared = text_study.prepare(study_file, _read_changes(changes))
+    folders = [str(inputs_folder() / name) for name in prepared.objective.recipe.inputs]
+    print_json({"folders": folders}) if as_json else print("Prepared", *folders, sep="\n  ")
+
+
+@app.command()
+def run(
+    study_file: StudyPath,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the study is kept.")],
+    changes: Changes = None,
+    listen: Listen = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a study, or resume or extend the one in DIR."""
+    from hpo import text_study
+    from hpo.cli.progress import showing_progress
+    from hpo.cli.summaries import describe_status
+
+    with showing_progress() as watch:
+        study = text_study.run(study_file, out, _read_changes(changes, listen), watch=watch)
+    print_json(study.status()) if as_json else print(describe_status(study))
+    log.info(f"\nNext: hpo report {out}, and hpo export {out} --out best.toml")
+
+
+@app.command()
+def status(folder: Folder, as_json: AsJson = False) -> None:
+    """Show a study's state, best config, workers and failures."""
+    from hpo.cli.summaries import describe_status
+    from hpo.study import load_study
+
+    study = load_study(folder)
+    print_json(study.status()) if as_json else print(describe_status(study))
+
+
+@app.command()
+def report(
+    folder: Folder,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="[default: DIR/report.html]")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a page on the best config and on which hyperparameters mattered."""
+    from hpo.cli.summaries import describe_importance
+    from hpo.study import load_study
+
+    study = load_study(folder)
+    page, importance = study.report(out), study.importance()
+    if as_json:
+        figures = importance.to_dict()
+        shares = figures.pop("main")
+        print_json(
+            {"report": str(page), "best": study.status()["best"], "importance": shares} | figures
+        )
+    else:
+        print(f"{describe_importance(importance)}\n\nWrote {page}")
+
+
+@app.command()
+def export(
+    folder: Folder,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Such as best.toml.")],
+    top: Annotated[int, typer.Option(min=1, help="Also write FILE-2.toml and so on.")] = 1,
+    kind: Annotated[
+        ExportFormat | None,
+        typer.Option("--format", help="csv has every result. [default: by FILE]"),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write the best config, ready for `retrain`."""
+    from hpo.exporting import export_configs, export_results
+    from hpo.study import load_study
+
+    study = load_study(folder)
+    as_table = kind == ExportFormat.csv if kind else out.suffix.lower() == ".csv"
+    files = [
+        str(each)
+        for each in (export_results(study, out) if as_table else export_configs(study, out, top))
+    ]
+    print_json({"files": files}) if as_json else print("Wrote", *files)
+
+
+@app.command()
+def retrain(
+    configs: Annotated[list[Path], typer.Argument(metavar="CONFIG.toml...")],
+    out: Annotated[
+        Path, typer.Option(metavar="MODEL", help="The model's folder; several go under it.")
+    ],
+    seeds: Annotated[
+        str | None, typer.Option(metavar="0,1,2", help="Train each config with each of these.")
+    ] = None,
+    changes: Changes = None,
+    listen: Listen = None,
+    as_json: AsJson = False,
+) -> None:
+    """Train on all the training data, save the model, and score it on data.test."""
+    from hpo.cli.progress import showing_progress
+    from hpo.retraining import retrain_all
+
+    try:
+        numbers = [int(each) for each in seeds.split(",")] if seeds else []
+    except ValueError:
+        raise InputError(f"--seeds cannot be {seeds!r}. List whole numbers, as in 0,1,2.") from None
+    with showing_progress() as watch:
+        scores = retrain_all(
+            configs, out, seeds=numbers, changes=_read_changes(changes, listen), watch=watch
+        )
+    if as_json:
+        print_json(
+            {"models": [{"folder": str(each), "test": test} for each, test in scores.items()]}
+        )
+    else:
+        print("Saved", *scores)
+
+
+@app.command()
+def worker(
+    join_file: Annotated[Path, typer.Argument(help="What `hpo run --listen` wrote.")],
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="[default: one a GPU, or else by the cores]")
+    ] = None,
+    wait: Annotated[
+        float, typer.Option(min=0, metavar="MINUTES", help="How long the master may be away.")
+    ] = 60,
+    address: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Reach the master here, as by a tunnel.")
+    ] = None,
+) -> None:
+    """Add this machine's devices to a running study."""
+    from hpo.workers.devices import plan_devices
+    from hpo.workers.remote import Membership
+
+    Membership(join_file, plan_devices(workers), wait * 60, address).run()
+
+
+def _read_changes(changes: list[str] | None, listen: str | None = None) -> dict[str, Any]:
+    from hpo.study_file import parse_change
+
+    return dict(map(parse_change, changes or [])) | ({"workers.listen": listen} if listen else {})

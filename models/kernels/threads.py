@@ -13,7 +13,11 @@ _one_caller = threading.Lock()
 
 @contextmanager
 def torch_threads() -> Iterator[int]:
-    threads = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
+    wanted = torch.get_num_threads()
+    threads = min(wanted, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
     with _one_caller:
         numba.set_num_threads(threads)
+        # Numba's first start raises the thread count of the OpenMP pool that it shares with PyTorch.
+        if torch.get_num_threads() != wanted:
+            torch.set_num_threads(wanted)
         yield threads

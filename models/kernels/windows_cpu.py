@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from hpo.models.kernels.lanes import LANES, add, load, multiply, splat, store, where_greater
+from hpo.models.kernels.products import linear
 from hpo.models.kernels.threads import torch_threads
 
 Floats = NDArray[np.float32]
@@ -29,7 +30,7 @@ def best_windows(
         filled = vectors.new_empty(width, -(-some.shape[1] // LANES) * LANES, size)
         filled[:, : some.shape[1]] = some
         filled[:, some.shape[1] :] = 0
-        table = _products(vectors, filled.flatten(0, 1)).view(len(vectors), width, -1)
+        table = linear(vectors, filled.flatten(0, 1)).view(len(vectors), width, -1)
         found = torch.empty(2, len(words), table.shape[2])
         entries = table.view(torch.int16) if table.dtype == torch.bfloat16 else table
         with torch_threads() as threads:
@@ -37,14 +38,6 @@ def best_windows(
         maxima.append(found[0])
         starts.append(found[1])
     return torch.cat(maxima, dim=1)[:, :filters], torch.cat(starts, dim=1)[:, :filters].int()
-
-
-def _products(vectors: Tensor, taps: Tensor) -> Tensor:
-    if vectors.dtype == torch.float32 and torch.backends.mkldnn.is_available():
-        # `@` goes to MKL, which runs at half of oneDNN's speed on AMD processors.
-        products: Tensor = torch.ops.mkldnn._linear_pointwise(vectors, taps, None, "none", [], "")
-        return products
-    return vectors @ taps.T
 
 
 def gradients(

@@ -11,6 +11,8 @@ from hpo.models.task import Config, Task
 
 
 class KimCnn(Network):
+    vector_scale = 0.25  # as Kim drew the words that word2vec lacked
+
     def __init__(self, config: Config, task: Task) -> None:
         super().__init__(config, task)
         first, count, filters = config["region_size"], config["region_count"], config["filters"]

@@ -1,0 +1,82 @@
+"""Studies and data, in a few plain lines."""
+
+from collections.abc import Mapping
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from hpo.analysis.formatting import (
+    format_count,
+    format_duration,
+    format_score,
+    format_share,
+    format_value,
+)
+from hpo.study import Study
+
+if TYPE_CHECKING:
+    from hpo.analysis.importance import Importance
+
+
+def describe_status(study: Study) -> str:
+    status = study.status()
+    left_s = status["time_left_s"]
+    lines = [
+        f"{study.folder}: {status['state']} after {format_duration(status['elapsed_s'])}"
+        + (f", about {format_duration(left_s)} left" if left_s else ""),
+        f"{status['trials']} trials ({status['failed']} failed), {status['epochs']:g} epochs",
+    ]
+    if status["best"]:
+        lines += ["", describe_best(study)]
+    if workers := status["workers"]:
+        lines += ["", "Workers"]
+        width = max(len(worker["name"]) for worker in workers)
+        for worker in workers:
+            doing = worker["job"] or worker["state"]
+            doing += f", at {worker['reached']:g}" if worker["reached"] else ""
+            share = f"{worker['busy_share']:4.0%} busy"
+            lines.append(f"  {worker['name']:{width}}  {worker['device']:8}  {share}  {doing}")
+    if status["failures"]:
+        lines += ["", "Failures"]
+        for failure in status["failures"]:
+            retried = f" ({failure['retried']} retried)" if failure["retried"] else ""
+            lines += [
+                f"  {failure['count']} x {failure['cause']}{retried}",
+                f"    {failure['log']}",
+            ]
+    return "\n".join(lines)
+
+
+def describe_best(study: Study) -> str:
+    best = study.best
+    heading = f"Best: trial {best.trial}, {study.notes['metric']} {format_score(best.score, study.notes['metric'])} ({best.basis})"
+    values = {name: format_value(each) for name, each in best.config.items()}
+    return "\n".join([heading, *aligned(values)])
+
+
+def aligned(values: Mapping[str, Any]) -> list[str]:
+    width = max(map(len, values), default=0)
+    return [f"  {name:{width}}  {value}" for name, value in values.items()]
+
+
+def describe_importance(importance: "Importance") -> str:
+    shares = {
+        name: "{:>4}  ({:.0%} to {:.0%})".format(format_share(share), *importance.intervals[name])
+        for name, share in importance.main.items()
+    }
+    return "\n".join([importance.verdict, *aligned(shares if importance.reliable else {})])
+
+
+def describe_data(summary: Mapping[str, Any]) -> str:
+    labels, lengths, dates = summary["labels"], summary["lengths"], summary["dates"]
+    commonest = ", ".join(f"{name} ({count:,})" for name, count in islice(labels.items(), 8))
+    facts = {role: ", ".join(names) for role, names in summary["columns"].items() if names}
+    facts = {f"{role} from": names for role, names in facts.items()} | {
+        "words": f"{summary['words']:,}",
+        "words a text": ", ".join(f"{name} {length:,}" for name, length in lengths.items()),
+        "labels": f"{len(labels):,}, of which {list(labels.values()).count(1):,} occur once",
+        "commonest": commonest,
+        "dates": dates and (dates["fault"] or f"{dates['first']} to {dates['last']}"),
+        "skipped": ", ".join(f"{rows:,} with {why}" for why, rows in summary["skipped"].items()),
+    }
+    heading = f"{format_count(summary['documents'], 'document')} in {format_count(len(summary['files']), 'file')}"
+    return "\n".join([heading, *aligned({name: fact for name, fact in facts.items() if fact})])

@@ -1,0 +1,77 @@
+"""Writing a study's best configs, or all its results."""
+
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from hpo.errors import InputError
+from hpo.files import replacing, spreadsheet_text
+from hpo.search.winner import Best
+from hpo.study import Study
+from hpo.study_file import FORMAT_VERSION, map_paths
+
+_HEADING = "Exported by hpo:"
+
+
+def export_configs(study: Study, out: Path, top: int = 1) -> list[Path]:
+    """The best goes to `out`, and the next ones beside it as NAME-2.toml and so on."""
+    if "study_file" not in study.notes:
+        raise InputError(
+            f"{study.folder} tuned an objective of your own, so there is nothing for `hpo retrain`. "
+            "`hpo status --json` has its best config, and --format csv writes every result."
+        )
+    ranking = study.ranking(top)
+    paths = [out, *(out.with_stem(f"{out.stem}-{place + 1}") for place in range(1, len(ranking)))]
+    for path in paths:
+        _refuse_other_file(path, first_words=f"# {_HEADING}")
+    for path, best in zip(paths, ranking, strict=True):
+        with replacing(path) as draft:
+            draft.write_text(_config_text(study, best, path), encoding="utf-8")
+    return paths
+
+
+def export_results(study: Study, out: Path) -> list[Path]:
+    from hpo.study_tables import results_frame
+
+    _refuse_other_file(out, first_words="trial,budget,score,")
+    frame = results_frame(study, every_purpose=True)
+    with replacing(out) as draft:
+        frame.map(spreadsheet_text).rename(columns=spreadsheet_text).to_csv(draft, index=False)
+    return [out]
+
+
+def _refuse_other_file(path: Path, first_words: str) -> None:
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            if file.read(len(first_words)) != first_words.encode():
+                raise InputError(f"{path} exists, and is no earlier export. Give another --out.")
+
+
+def _config_text(study: Study, best: Best, path: Path) -> str:
+    file, parameters = study.notes["study_file"], dict(best.config)
+    vectors = {name: parameters.pop(name) for name in ("embeddings", "embedding_size")}
+    search = file["search"]
+    tables: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "data": {
+            key: value[0] if isinstance(value, list) and len(value) == 1 else value
+            for key, value in file["data"].items()
+        },
+        "model": {"name": file["model"]["name"], **vectors},
+        "parameters": parameters,
+        "training": {
+            "epochs": best.budget,
+            "horizon": search["max_epochs"],
+            "seed": search["seed"],
+        },
+    }
+    home = path.absolute().parent
+    map_paths(
+        tables,
+        lambda each: str(Path(each).relative_to(home)) if Path(each).is_relative_to(home) else each,
+    )
+    comment = (
+        f"# {_HEADING} trial {best.trial}, {study.notes['metric']} {best.score:.4f} ({best.basis})."
+    )
+    return f"{comment}\n{tomlkit.dumps(tables)}"

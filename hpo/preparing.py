@@ -1,0 +1,91 @@
+"""From a study file to all that its jobs need. Bad input surfaces here, before any worker starts."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+from hpo.catalogue import MODELS, Entry
+from hpo.errors import InputError, suggest
+from hpo.models.corpus.building import build_corpus
+from hpo.models.corpus.documents import Documents
+from hpo.models.corpus.store import Corpus
+from hpo.models.corpus.titles import read_titles
+from hpo.models.vectors.preparing import prepare_vectors
+from hpo.spaces.building import ModelSpace
+from hpo.spaces.stored import listed_values
+from hpo.study_file import StudyFile
+from hpo.workers.cache import inputs_folder, trim_inputs, use_inputs
+from hpo.workers.text import Recipe, vectors_key
+
+log = logging.getLogger("hpo")
+
+
+@dataclass(frozen=True)
+class Data:
+    corpus: Corpus
+    titles: dict[str, str]
+
+    def __str__(self) -> str:
+        corpus = self.corpus
+        return (
+            f"{corpus.training_count:,} training documents in {len(corpus.label_names):,} classes"
+        )
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Says which study file a fault is in."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def model_entry(file: StudyFile) -> Entry:
+    if (name := file.model.name) not in MODELS:
+        raise InputError(f"model.name cannot be {name!r}. {suggest(name, MODELS)}")
+    return MODELS[name]
+
+
+def prepare_data(file: StudyFile) -> Data:
+    data = file.data
+    if data.test:
+        Documents(data.source(data.test))  # only looks for its files
+    validation = data.source(data.validation) if data.validation else None
+    corpus = build_corpus(data.source(data.train), validation, inputs_folder())
+    for reason, count in corpus.skipped.items():
+        log.warning(f"Skipped {count:,} rows with {reason}.")
+    titles = read_titles(Path(data.label_titles), corpus.scheme) if data.label_titles else {}
+    return Data(corpus, titles)
+
+
+def prepare_recipe(file: StudyFile, data: Data, space: ModelSpace, horizon: int) -> Recipe:
+    """Trains or reads every set of vectors that the space can ask for."""
+    wanted = [each for each in space.extremes("embeddings") if each != "random"]
+    sizes = space.searched.get("embedding_size")
+    if wanted and sizes is not None and not listed_values(sizes):
+        raise InputError(
+            "parameters.embedding_size is a range, and each size needs its own vectors. "
+            "Give it a few choices instead."
+        )
+    words = max(space.extremes("vocabulary_size"))
+    vectors = {
+        vectors_key({"embeddings": embeddings, "embedding_size": size}): prepare_vectors(
+            data.corpus, embeddings, size=size, words=words, cache=inputs_folder()
+        ).folder.name
+        for embeddings, size in product(wanted, space.extremes("embedding_size"))
+    }
+    recipe = Recipe(
+        model=file.model.name,
+        fixed=space.complete({}),
+        corpus=data.corpus.folder.name,
+        vectors=vectors,
+        titles=data.titles,
+        horizon=horizon,
+    )
+    use_inputs(inputs_folder(), recipe.inputs)
+    trim_inputs(inputs_folder())
+    return recipe

@@ -1,0 +1,196 @@
+"""Training configs on all the training data, on the same kinds of workers as a study."""
+
+import json
+import logging
+import shutil
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ConfigSpace import ConfigurationSpace
+
+from hpo.conducting import Watcher
+from hpo.errors import HpoError, InputError
+from hpo.models.corpus.documents import Documents
+from hpo.models.model_folder import DESCRIPTION, read_description
+from hpo.preparing import model_entry, naming, prepare_data, prepare_recipe
+from hpo.running import CHECKPOINTS, Work, carry_out
+from hpo.search.agenda import FixedAgenda
+from hpo.spaces.building import ModelSpace, fixed_config
+from hpo.spaces.stored import plain
+from hpo.store import LOGS, read_store
+from hpo.studies import versions
+from hpo.study_file import StudyFile, read_study_file
+from hpo.workers.checkpoints import FILES
+from hpo.workers.job import Job
+from hpo.workers.text import MODEL_FOLDER, Recipe, Retraining
+
+if TYPE_CHECKING:
+    from hpo.models.classifier import Classifier
+
+TEST_SCORES = "test.json"
+
+log = logging.getLogger("hpo")
+
+
+@dataclass(frozen=True)
+class _Order:
+    file: StudyFile
+    recipe: Recipe
+    job: Job
+    description: dict[str, Any]
+    folder: Path
+
+
+def retrain(
+    config: str | PathLike[str],
+    directory: str | PathLike[str],
+    changes: Mapping[str, Any] | None = None,
+) -> "Classifier":
+    """Trains one config on all its training data, and saves the model in `directory`."""
+    from hpo.loading import load_model
+
+    retrain_all([Path(config)], Path(directory), changes=changes)
+    return load_model(directory)
+
+
+def retrain_all(
+    configs: Sequence[Path],
+    out: Path,
+    *,
+    seeds: Sequence[int] = (),
+    changes: Mapping[str, Any] | None = None,
+    watch: Watcher | None = None,
+) -> dict[Path, dict[str, Any] | None]:
+    """One model is saved as `out`, and several in folders under it. Returns their test scores."""
+    wanted = [(path, seed) for path in configs for seed in seeds or [None]]
+    names = [path.stem + (f"-seed-{seed}" if len(seeds) > 1 else "") for path, seed in wanted]
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(
+                f"Two models would be called {name}. Give each config and seed once, under its own name."
+            )
+    folders = [out / name for name in names] if len(names) > 1 else [out]
+    for folder in folders:
+        _refuse_other_files(folder)
+    orders = [
+        _read_order(
+            path,
+            {**(changes or {}), **({} if seed is None else {"training.seed": seed})},
+            trial,
+            folder,
+        )
+        for trial, ((path, seed), folder) in enumerate(zip(wanted, folders, strict=True))
+    ]
+    finished = [_is_finished(order) for order in orders]
+    workplace = out.resolve().with_name(f"{out.resolve().name}.training")
+    if not all(finished):
+        _train(orders, workplace, watch)
+    return {order.folder: _score_test(order) for order in orders}
+
+
+def _read_order(path: Path, changes: Mapping[str, Any], trial: int, folder: Path) -> _Order:
+    file = read_study_file(path, changes)
+    with naming(path):
+        if "search" in file.model_fields_set:
+            raise InputError(
+                "it has [search], so it is a study. Retrain what `hpo export` writes, or remove "
+                "[search] and fix the parameters."
+            )
+        entry = model_entry(file)
+        config = fixed_config(entry.parameters, file.overrides)
+    data = prepare_data(file)
+    if file.data.test:  # a broken test file should not wait for the training
+        for _ in Documents(file.data.source(file.data.test), scheme=data.corpus.scheme):
+            pass
+    epochs, seed = file.training.epochs or entry.epochs, file.training.seed
+    horizon = max(epochs, file.training.horizon or 0)
+    recipe = prepare_recipe(file, data, ModelSpace(ConfigurationSpace(), config, {}), horizon)
+    description = {
+        "model": recipe.model,
+        "columns": file.data.model_dump(include={"text", "label", "id", "date", "label_separator"}),
+        "documents": data.corpus.training_count,
+        "training": recipe.identity() | {"epochs": epochs, "horizon": horizon, "seed": seed},
+        "versions": versions(),
+    }
+    job = Job(trial=trial, config={}, start=0, budget=epochs, seed=seed, purpose="retrain")
+    return _Order(file, recipe, job, description, folder)
+
+
+def _refuse_other_files(folder: Path) -> None:
+    if (
+        folder.exists()
+        and not (folder / DESCRIPTION).exists()
+        and (folder.is_file() or any(folder.iterdir()))
+    ):
+        raise InputError(
+            f"{folder} holds something other than a model. Give a new or empty folder."
+        )
+
+
+def _is_finished(order: _Order) -> bool:
+    if not (order.folder / DESCRIPTION).exists():
+        return False
+    if read_description(order.folder).get("training") != plain(order.description["training"]):
+        raise InputError(
+            f"{order.folder} holds a model of another config or other data. "
+            "Give a new folder, or delete that one."
+        )
+    log.info(f"{order.folder} already holds this model.")
+    return True
+
+
+def _train(orders: list[_Order], workplace: Path, watch: Watcher | None) -> None:
+    due = [order for order in orders if not (order.folder / DESCRIPTION).exists()]
+    agenda = FixedAgenda([order.job for order in due])
+    work = Work(
+        agenda=agenda,
+        objective=Retraining(
+            [each.recipe for each in orders], [each.description for each in orders]
+        ),
+        identity={order.folder.name: order.description["training"] for order in orders},
+        notes={"metric": "training loss", "limits": asdict(agenda.limits)},
+        workers=orders[0].file.workers,
+        inputs=tuple(dict.fromkeys(name for order in due for name in order.recipe.inputs)),
+        deliver=True,
+        most_workers=len(due),
+    )
+    log.info(f"Training {len(due)} model(s) for {agenda.limits.budget:g} epochs in all.")
+    carry_out(work, workplace, watch)
+    results = {attempt.job.name: attempt.result for attempt in read_store(workplace).ended}
+    faults = []
+    for order in due:
+        if (result := results[order.job.name]).status == "ok":
+            order.folder.parent.mkdir(parents=True, exist_ok=True)
+            (workplace / CHECKPOINTS / order.job.run / FILES / MODEL_FOLDER).replace(
+                order.folder.resolve()
+            )
+        else:
+            advice = " Lower its learning_rate." if result.status == "diverged" else ""
+            faults.append(
+                f"{order.folder} {result.status}: {result.error}.{advice}\n{_end_of_log(workplace, order.job)}"
+            )
+    # What is left is of no use to another try, which may well change the config.
+    shutil.rmtree(workplace)
+    if faults:
+        raise HpoError("\n".join(faults))
+
+
+def _end_of_log(workplace: Path, job: Job) -> str:
+    return (workplace / LOGS / f"{job.name}.log").read_text(encoding="utf-8")[-2000:]
+
+
+def _score_test(order: _Order) -> dict[str, Any] | None:
+    if not (test := order.file.data.test):
+        return None
+    from hpo.loading import load_model
+    from hpo.models.evaluation import evaluate_model
+
+    evaluation = evaluate_model(load_model(order.folder), order.file.data.source(test))
+    log.info(f"{order.folder}: test {evaluation.headline()}")
+    scores = evaluation.to_dict()
+    (order.folder / TEST_SCORES).write_text(json.dumps(scores, indent=2))
+    return scores

@@ -1,0 +1,142 @@
+"""Runs an agenda's jobs in a folder, from wherever its last run stopped."""
+
+import logging
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from hpo.conducting import Conductor, Pool, Watcher
+from hpo.errors import HpoError, InputError
+from hpo.search.agenda import Agenda
+from hpo.search.master import Master, restored_master
+from hpo.spaces.stored import plain
+from hpo.store import ConfigReader, Contents, writing_store
+from hpo.study_file import WorkersTable
+from hpo.workers.cache import inputs_folder
+from hpo.workers.checkpoints import Checkpoints
+from hpo.workers.job import Objective, Setup
+
+CHECKPOINTS = "checkpoints"
+_BYTES_KEPT_AT_THE_END = 200e6  # small checkpoints help an extension, and large ones only litter
+
+log = logging.getLogger("hpo")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Work:
+    agenda: Agenda
+    objective: Objective
+    identity: Mapping[str, Any]  # what must not change between runs, by the name users know it by
+    notes: Mapping[str, Any]  # for whoever reads the store
+    workers: WorkersTable
+    inputs: tuple[str, ...] = ()
+    restore_config: ConfigReader = dict
+    in_process: bool = False
+    deliver: bool = False
+    most_workers: int | None = None
+
+
+def carry_out(work: Work, folder: Path, watch: Watcher | None = None) -> None:
+    pickled = b"" if work.in_process else _pickled(work.objective)
+    first_notes = {"id": secrets.token_hex(8), "identity": plain(work.identity), **work.notes}
+    with writing_store(folder, first_notes) as store:
+        contents = store.read(work.restore_config)
+        _refuse_changes(folder, contents.notes["identity"], first_notes["identity"])
+        with store.transaction():
+            store.note(**work.notes)
+        conductor = Conductor(_restored_master(work.agenda, contents), store, folder, watch)
+        setup = Setup(
+            study_id=contents.notes["id"],
+            objective=pickled,
+            inputs=work.inputs,
+            timeout_s=work.workers.timeout_minutes * 60,
+            checkpoint_bytes=work.workers.checkpoint_gb * 1e9,
+            deliver=work.deliver,
+        )
+        state = "interrupted"
+        try:
+            if conductor.has_work():
+                checkpoints = Checkpoints(
+                    folder.absolute() / CHECKPOINTS,
+                    None if work.deliver else setup.checkpoint_bytes,
+                )
+                with _open_pool(work, setup, checkpoints, folder) as pool:
+                    conductor.conduct(pool, others_may_join=work.workers.listen is not None)
+                if not work.deliver:
+                    checkpoints.evict(_BYTES_KEPT_AT_THE_END)
+            state = "finished"
+        except Exception:
+            state = "failed"
+            raise
+        finally:
+            with suppress(HpoError if state == "finished" else Exception):  # the first error counts
+                conductor.close(state)
+
+
+def _restored_master(agenda: Agenda, contents: Contents) -> Master:
+    agenda.memo = contents.notes.get("agenda", agenda.memo)
+    ended = [(attempt.job, attempt.result) for attempt in contents.ended]
+    if ended:
+        log.info(f"Resuming after {len(ended)} finished jobs.")
+    return restored_master(agenda, contents.jobs, ended, contents.notes.get("elapsed_s", 0.0))
+
+
+def _refuse_changes(folder: Path, before: dict[str, Any], now: dict[str, Any]) -> None:
+    changed = [name for name in before | now if before.get(name) != now.get(name)]
+    if changed:
+        lines = "".join(
+            f"\n  {_difference(name, before.get(name), now.get(name))}" for name in changed
+        )
+        raise InputError(
+            f"{folder} was started with other settings, and only its limits may change:{lines}\n"
+            "Undo the change, or give a new folder."
+        )
+
+
+def _difference(name: str, before: Any, now: Any) -> str:
+    if isinstance(before, dict) and isinstance(now, dict):
+        keys = [key for key in before | now if before.get(key) != now.get(key)]
+        return "; ".join(
+            _difference(f"{name}.{key}", before.get(key), now.get(key)) for key in keys
+        )
+    return f"{name} was {before!r:.200}, and is now {now!r:.200}"
+
+
+def _pickled(objective: Objective) -> bytes:
+    try:
+        pickled: bytes = cloudpickle.dumps(objective)
+    except Exception as error:
+        raise InputError(
+            f"The objective cannot be sent to a worker ({error}). Open files, locks and "
+            "connections inside it, or pass workers=0 to run it in this process."
+        ) from error
+    return pickled
+
+
+@contextmanager
+def _open_pool(work: Work, setup: Setup, checkpoints: Checkpoints, folder: Path) -> Iterator[Pool]:
+    # Imported late: Dask is slow to load, and bad input should be reported at once.
+    from hpo.workers.access import JOIN_FILE
+    from hpo.workers.cluster import open_cluster
+    from hpo.workers.devices import plan_devices
+    from hpo.workers.in_process import InProcess
+
+    inputs = inputs_folder() if work.inputs else folder
+    if work.in_process:
+        yield InProcess(work.objective, plan_devices(1)[0].kind, checkpoints, inputs)
+        return
+    listen, join_file = work.workers.listen, folder / JOIN_FILE
+    devices = plan_devices(work.workers.local, most=work.most_workers)
+    with open_cluster(
+        setup, devices, checkpoints, inputs, listen=listen, join_file=join_file
+    ) as pool:
+        if devices:
+            log.info(f"Workers on this machine: {', '.join(map(str, devices))}.")
+        if listen:
+            log.info(f"To add a machine, run there: hpo worker {join_file.absolute()}")
+        yield pool

@@ -1,0 +1,200 @@
+"""What a study trains, in order: the search, then its finalists, all within the limits."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from hpo.search.limits import Limits, charge
+from hpo.search.optimizer import Optimizer
+from hpo.search.winner import MOST_DRAWS, Standings
+from hpo.workers.job import Job, Purpose, Result
+
+_FINALS_SHARE = 0.2  # the most that the finalists may take of a limit
+_TIME_MARGIN = 1.15
+# A study stops after this many failures in a row: before any success, and after one.
+_FIRST_FAILURES, _LATER_FAILURES = 6, 30
+_DIVERGENCE_WEIGHT = 0.25  # a wide range of learning rates makes some divergence normal
+
+
+class Agenda(Protocol):
+    limits: Limits
+    spent: float  # the budget of the jobs that have ended
+    failure: str | None  # why there is no use in going on
+    memo: dict[str, Any]  # stored with the jobs, and restored before them
+
+    def due(self, elapsed_s: float, workers: int) -> set[Purpose]:
+        """The kinds of job to run now. Others are stopped, and wait for a larger limit."""
+
+    def next_jobs(self, elapsed_s: float, workers: int) -> list[Job]:
+        """There may be none until a running job ends."""
+
+    def adopt(self, job: Job) -> None:
+        """Counts a stored job as created."""
+
+    def record(self, job: Job, result: Result) -> None:
+        """Called once for each job."""
+
+    def forgive(self) -> None:
+        """Failures before a restart do not stop the study again: their cause may be mended."""
+
+
+class StudyAgenda:
+    def __init__(
+        self, optimizer: Optimizer, limits: Limits, *, sign: int, finalists: int, seed: int
+    ) -> None:
+        self.limits = limits
+        self.spent = 0.0
+        self.failure: str | None = None
+        self.standings = Standings(sign)
+        # About the last round of finalists: the limits then, and how much of each was used up.
+        self.memo: dict[str, Any] = {"rounds": 0, "limits": [0, 0], "used": [0, 0]}
+        self._optimizer = optimizer
+        self._sign = sign
+        self._finalists = finalists
+        self._seed = seed
+        self._promised = 0.0  # to jobs that have not ended
+        self._searching = 0
+        self._failures: list[Result] = []  # in a row
+
+    def due(self, elapsed_s: float, workers: int) -> set[Purpose]:
+        if self.failure or elapsed_s >= self.limits.seconds:
+            return set()
+        searching = not self._closed and self._left_to_search(elapsed_s, workers).seconds > 0
+        return {"search", "finalist"} if searching else {"finalist"}
+
+    def next_jobs(self, elapsed_s: float, workers: int) -> list[Job]:
+        if self._closed:
+            return []
+        search = self._left_to_search(elapsed_s, workers)
+        if search.seconds > 0:
+            if job := self._optimizer.ask_within(search.budget, search.seconds):
+                self._promise(job)
+                return [job]
+            if self._searching:
+                return []
+        left, allowance = self._left(elapsed_s), self._allowance
+        fitting = Limits(min(left.budget, allowance.budget), min(left.seconds, allowance.seconds))
+        count, draws, cost = self._finals(fitting, workers)
+        jobs = list(self._finalist_jobs(count, draws))
+        for job in jobs:
+            self._promise(job)
+        if jobs:
+            limits = [self.limits.budget, self.limits.seconds]
+            used = [self.spent + self._promised, elapsed_s + cost.seconds]
+            self.memo = {"rounds": self.memo["rounds"] + 1, "limits": limits, "used": used}
+        return jobs
+
+    def adopt(self, job: Job) -> None:
+        if job.purpose == "search":
+            self._optimizer.adopt(job)
+        self._promise(job)
+
+    def record(self, job: Job, result: Result) -> None:
+        self._promised -= job.cost
+        self.spent += charge(job, result)
+        if job.purpose == "search":
+            self._searching -= 1
+            loss = None if result.score is None else self._sign * result.score
+            self._optimizer.tell(job, loss, result.seconds)
+            self.standings.add(job, result)
+        self._count_failures(result)
+
+    def forgive(self) -> None:
+        self._failures, self.failure = [], None
+
+    @property
+    def _closed(self) -> bool:
+        """Whether finalists were chosen, and no limit has grown since."""
+        budget, seconds = self.memo["limits"]
+        return bool(self.limits.budget <= budget and self.limits.seconds <= seconds)
+
+    @property
+    def _allowance(self) -> Limits:
+        """The most that the next round of finalists may take."""
+        budget, seconds = self.memo["used"]
+        return Limits(
+            _FINALS_SHARE * (self.limits.budget - budget),
+            _FINALS_SHARE * (self.limits.seconds - seconds),
+        )
+
+    def _left(self, elapsed_s: float) -> Limits:
+        budget = self.limits.budget - self.spent - self._promised + 1e-9  # fractions round
+        return Limits(budget, self.limits.seconds - elapsed_s)
+
+    def _left_to_search(self, elapsed_s: float, workers: int) -> Limits:
+        left, (*_, reserve) = self._left(elapsed_s), self._finals(self._allowance, workers)
+        return Limits(left.budget - reserve.budget, left.seconds - _TIME_MARGIN * reserve.seconds)
+
+    def _promise(self, job: Job) -> None:
+        self._promised += job.cost
+        self._searching += job.purpose == "search"
+
+    def _finals(self, allowance: Limits, workers: int) -> tuple[int, int, Limits]:
+        """The largest round that fits: its finalists, its draws and its cost."""
+        top = self._optimizer.budgets[-1]
+        slowest_s = 0.0
+        if allowance.seconds < math.inf:
+            leaders = self.standings.leaders(self._finalists)
+            slowest_s = top * max(map(self._optimizer.seconds_per_budget, leaders), default=0)
+        rounds = [(self._finalists, draws) for draws in range(MOST_DRAWS, 0, -1)]
+        for count, draws in rounds + [(count, 1) for count in range(self._finalists - 1, 1, -1)]:
+            cost = Limits(
+                count * draws * top, math.ceil(count * draws / max(1, workers)) * slowest_s
+            )
+            if cost.budget <= allowance.budget and cost.seconds <= allowance.seconds:
+                return count, draws, cost
+        return 0, 0, Limits(0, 0)
+
+    def _finalist_jobs(self, count: int, draws: int) -> Iterator[Job]:
+        first = 1 + MOST_DRAWS * self.memo["rounds"]
+        # Draw by draw, so that a round that is cut short still compares like with like.
+        for draw in range(first, first + draws):
+            seed = int(np.random.default_rng([self._seed, draw, 1]).integers(1 << 31))
+            for trial in self.standings.leaders(count):
+                job, top = self.standings.ended[trial][0], self._optimizer.budgets[-1]
+                yield replace(job, purpose="finalist", draw=draw, seed=seed, start=0, budget=top)
+
+    def _count_failures(self, result: Result) -> None:
+        self._failures = [] if result.status == "ok" else [*self._failures, result]
+        weight = sum(
+            _DIVERGENCE_WEIGHT if each.status == "diverged" else 1 for each in self._failures
+        )
+        if weight >= (_LATER_FAILURES if self.standings.ended else _FIRST_FAILURES):
+            self.failure = f"{len(self._failures)} jobs in a row failed. {causes(self._failures)}"
+
+
+def causes(results: Sequence[Result]) -> str:
+    counts = Counter(result.error for result in results).most_common(3)
+    return "Their errors:" + "".join(f"\n  {count} x {error}" for error, count in counts)
+
+
+class FixedAgenda:
+    """Jobs that are all known from the start."""
+
+    def __init__(self, jobs: Sequence[Job]) -> None:
+        self.limits = Limits(budget=sum(job.cost for job in jobs))
+        self.spent = 0.0
+        self.failure: str | None = None
+        self.memo: dict[str, Any] = {}
+        self._jobs = jobs
+        self._unborn = {job.name: job for job in jobs}
+
+    def due(self, elapsed_s: float, workers: int) -> set[Purpose]:
+        return {job.purpose for job in self._jobs}
+
+    def next_jobs(self, elapsed_s: float, workers: int) -> list[Job]:
+        jobs, self._unborn = list(self._unborn.values()), {}
+        return jobs
+
+    def adopt(self, job: Job) -> None:
+        self._unborn.pop(job.name, None)
+
+    def record(self, job: Job, result: Result) -> None:
+        self.spent += job.cost
+
+    def forgive(self) -> None:
+        """No failure stops the other jobs."""

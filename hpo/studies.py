@@ -1,0 +1,185 @@
+"""Running a study: of a text model from a study file, or of a user's own objective."""
+
+import math
+import tempfile
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import partial
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+from ConfigSpace import ConfigurationSpace
+
+from hpo.conducting import Watcher
+from hpo.errors import HpoError, InputError, suggest
+from hpo.running import Work, carry_out
+from hpo.search.agenda import StudyAgenda, causes
+from hpo.search.limits import Limits
+from hpo.search.optimizer import OPTIMIZERS
+from hpo.search.winner import SIGNS
+from hpo.spaces.stored import config_from_plain, space_to_plain
+from hpo.store import LOGS, read_store
+from hpo.study import Study
+from hpo.study_file import WorkersTable, validated
+from hpo.workers.job import Objective
+
+_FULL_TRAININGS = 30  # the budget of a study that names no limit
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    space: ConfigurationSpace
+    optimizer: str
+    min_budget: float
+    max_budget: float
+    eta: float
+    total_budget: float | None
+    hours: float | None
+    direction: str
+    finalists: int
+    seed: int
+
+    def agenda(self) -> StudyAgenda:
+        if self.optimizer not in OPTIMIZERS:
+            hint = suggest(self.optimizer, OPTIMIZERS)
+            raise InputError(f"There is no optimizer {self.optimizer!r}. {hint}")
+        if self.direction not in SIGNS:
+            raise InputError(
+                f"direction cannot be {self.direction!r}. {suggest(self.direction, SIGNS)}"
+            )
+        optimizer = OPTIMIZERS[self.optimizer](
+            self.space, self.min_budget, self.max_budget, eta=self.eta, seed=self.seed
+        )
+        if self.limits.budget < optimizer.budgets[0] or not self.limits.seconds > 0:
+            raise InputError(
+                f"The study's limit allows no job: the first needs a budget of "
+                f"{optimizer.budgets[0]:g}. Raise the limit."
+            )
+        sign = SIGNS[self.direction]
+        return StudyAgenda(
+            optimizer, self.limits, sign=sign, finalists=self.finalists, seed=self.seed
+        )
+
+    @property
+    def limits(self) -> Limits:
+        seconds = math.inf if self.hours is None else self.hours * 3600
+        if self.total_budget is not None:
+            return Limits(self.total_budget, seconds)
+        return Limits(
+            _FULL_TRAININGS * self.max_budget if self.hours is None else math.inf, seconds
+        )
+
+
+def optimize(
+    objective: Objective,
+    space: ConfigurationSpace,
+    *,
+    min_budget: float = 1,
+    max_budget: float = 27,
+    total_budget: float | None = None,
+    hours: float | None = None,
+    directory: str | PathLike[str] | None = None,
+    workers: int | None = None,
+    seed: int = 0,
+    direction: Literal["minimize", "maximize"] = "minimize",
+    optimizer: str = "async-bohb",
+    eta: float = 3,
+    finalists: int = 0,
+    listen: str | None = None,
+    timeout_minutes: float = 24 * 60,
+    checkpoint_gb: float = 20,
+) -> Study:
+    """Searches `space` for the config on which `objective(job)` returns the best score.
+
+    The same call resumes the study in `directory`, and a larger limit extends it. Without a
+    directory, nothing is kept on disk.
+    """
+    if not callable(objective):
+        raise InputError(f"The objective is {objective!r:.60}. Pass a function that takes a job.")
+    if listen and directory is None:
+        raise InputError("listen needs a directory, where the join file is written.")
+    search = Search(
+        space=space,
+        optimizer=optimizer,
+        min_budget=min_budget,
+        max_budget=max_budget,
+        eta=eta,
+        total_budget=total_budget,
+        hours=hours,
+        direction=direction,
+        finalists=finalists,
+        seed=seed,
+    )
+    in_process = workers == 0 and not listen
+    settings = {"local": 1 if in_process else workers, "listen": listen}
+    settings |= {"timeout_minutes": timeout_minutes, "checkpoint_gb": checkpoint_gb}
+    run = partial(
+        run_search,
+        search,
+        objective,
+        workers=validated(WorkersTable, settings, place="optimize"),
+        in_process=in_process,
+        identity={"min_budget": min_budget, "max_budget": max_budget},
+        notes={"metric": "loss" if direction == "minimize" else "score", "budget_unit": "budget"},
+    )
+    if directory is not None:
+        return run(Path(directory))
+    with tempfile.TemporaryDirectory(prefix="hpo-study-") as scratch:
+        return run(Path(scratch))
+
+
+def run_search(
+    search: Search,
+    objective: Objective,
+    folder: Path,
+    *,
+    workers: WorkersTable,
+    identity: Mapping[str, Any],
+    notes: Mapping[str, Any],
+    inputs: tuple[str, ...] = (),
+    in_process: bool = False,
+    watch: Watcher | None = None,
+) -> Study:
+    agenda = search.agenda()
+    space = space_to_plain(search.space)
+    shared = {name: getattr(search, name) for name in ("optimizer", "direction", "eta", "seed")}
+    work = Work(
+        agenda=agenda,
+        objective=objective,
+        identity={
+            **shared,
+            **identity,
+            "space": {each["name"]: each for each in space["hyperparameters"]},
+            "space's conditions": space["conditions"],
+            "space's forbidden clauses": space["forbiddens"],
+        },
+        notes={
+            **shared,
+            **notes,
+            "space": space,
+            "limits": asdict(agenda.limits),
+            "versions": versions(),
+        },
+        workers=workers,
+        inputs=inputs,
+        restore_config=partial(config_from_plain, search.space),
+        in_process=in_process,
+    )
+    carry_out(work, folder, watch)
+    study = Study(folder, read_store(folder, work.restore_config))
+    study.space = search.space  # with its own choices, where JSON has lists for tuples
+    if not agenda.standings.leaders(1):
+        failures = [attempt.result for attempt in study.ended if attempt.result.status != "ok"]
+        why = (
+            f"{causes(failures)}\nTheir logs are in {folder / LOGS}."
+            if failures
+            else "Raise its limit."
+        )
+        raise HpoError(f"The study ended with no trial that succeeded. {why}")
+    return study
+
+
+def versions() -> dict[str, str]:
+    return {name: version(name) for name in ("hpo-studies", "torch", "numpy", "ConfigSpace")}

@@ -1,0 +1,169 @@
+"""A study's results, as they stood when they were read."""
+
+import math
+import socket
+import time
+from collections import defaultdict
+from dataclasses import asdict, replace
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import psutil
+
+from hpo.errors import InputError, error_kind
+from hpo.files import replacing
+from hpo.search.limits import Limits, charge
+from hpo.search.winner import SIGNS, Best, rank_trials
+from hpo.store import LOGS, Contents, read_store
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from ConfigSpace import ConfigurationSpace
+
+    from hpo.analysis.importance import Importance
+    from hpo.analysis.tables import StudyTables
+
+_SILENT_MASTER_S = 120
+
+
+def load_study(directory: str | PathLike[str]) -> "Study":
+    """It may still be running."""
+    folder = Path(directory)
+    return Study(folder, read_store(folder))
+
+
+class Study:
+    """pandas, ConfigSpace and the analysis load when first needed, so that a status is quick."""
+
+    def __init__(self, folder: Path, contents: Contents) -> None:
+        self.folder = folder
+        self.notes = contents.notes
+        self.jobs = contents.jobs
+        self.attempts = contents.attempts
+        self.ended = contents.ended
+        self.sign = SIGNS[self.notes.get("direction", "minimize")]
+        self.state = self._state()
+
+    def __repr__(self) -> str:
+        return f"<Study {self.folder}: {self.state}, {len(self.ended)} jobs, best {self._best}>"
+
+    @property
+    def best(self) -> Best:
+        if self._best is None:
+            raise InputError(f"{self.folder} has no successful trial yet. See `hpo status`.")
+        return self._best
+
+    def ranking(self, top: int) -> list[Best]:
+        """The best trials, `best` first."""
+        return [self.best, *self._ranked(top)[1:]]
+
+    @cached_property
+    def space(self) -> "ConfigurationSpace":
+        from hpo.spaces.stored import space_from_plain
+
+        return space_from_plain(self.notes["space"])
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each finished search job, with a column for each searched parameter."""
+        from hpo.study_tables import results_frame
+
+        return results_frame(self)
+
+    def importance(self) -> "Importance":
+        return self._importance
+
+    def report(self, path: str | PathLike[str] | None = None) -> Path:
+        """Writes one HTML file, by default `report.html` in the study's folder."""
+        from hpo.analysis.report import render_report
+
+        target = self.folder / "report.html" if path is None else Path(path)
+        page = render_report(self._tables, self._importance)
+        with replacing(target) as draft:
+            draft.write_text(page, encoding="utf-8")
+        return target
+
+    def status(self) -> dict[str, Any]:
+        spent = sum(charge(attempt.job, attempt.result) for attempt in self.ended)
+        elapsed_s = self.notes.get("elapsed_s", 0.0)
+        left_s = Limits(**self.notes["limits"]).seconds_left(spent, elapsed_s)
+        return {
+            "state": self.state,
+            "optimizer": self.notes.get("optimizer"),
+            "metric": self.notes["metric"],
+            "trials": len({attempt.job.trial for attempt in self.ended}),
+            "failed": len({each.job.trial for each in self.ended if each.result.status != "ok"}),
+            "jobs": len(self.ended),
+            "epochs": spent,
+            "best": self._best and asdict(self._best),
+            "elapsed_s": elapsed_s,
+            "time_left_s": 0 if self.state == "finished" else left_s if left_s < math.inf else None,
+            "workers": [self._describe(*each) for each in self.notes.get("workers", {}).items()],
+            "failures": self._failures(),
+        }
+
+    @cached_property
+    def _best(self) -> Best | None:
+        return next(iter(self._ranked(1)), None)
+
+    def _ranked(self, top: int) -> list[Best]:
+        results = {attempt.job.name: attempt.result for attempt in self.ended}
+        ranked = rank_trials([(job, results.get(job.name)) for job in self.jobs], self.sign, top)
+        return [replace(each, config=self.notes.get("fixed", {}) | each.config) for each in ranked]
+
+    @cached_property
+    def _tables(self) -> "StudyTables":
+        from hpo.study_tables import study_tables
+
+        return study_tables(self, self._best)
+
+    @cached_property
+    def _importance(self) -> "Importance":
+        from hpo.analysis.importance import study_importance
+
+        return study_importance(self._tables)
+
+    def _state(self) -> str:
+        state: str = self.notes.get("state", "interrupted")
+        return "interrupted" if state == "running" and not self._master_lives() else state
+
+    def _master_lives(self) -> bool:
+        master = self.notes["master"]
+        if master["host"] != socket.gethostname():
+            return bool(time.time() - master["seen_at"] < _SILENT_MASTER_S)
+        try:
+            process = psutil.Process(master["pid"])
+            is_the_same = process.create_time() < master["seen_at"] + 2
+            return bool(is_the_same and process.status() != psutil.STATUS_ZOMBIE)
+        except psutil.Error:
+            return False
+
+    def _describe(self, name: str, worker: dict[str, Any]) -> dict[str, Any]:
+        present = worker["present"] and self.state == "running"
+        activity = "busy" if worker["job"] else "idle" if worker["available"] else "withdrawn"
+        return {
+            "name": name,
+            "device": worker["device"],
+            "state": activity if present else "gone",
+            "job": worker["job"] if present else None,
+            "reached": worker["reached"] if present else None,
+            "busy_share": worker["busy_s"] / worker["present_s"] if worker["present_s"] else 0.0,
+        }
+
+    def _failures(self) -> list[dict[str, Any]]:
+        """By cause, the commonest first. A retried job may well have succeeded since."""
+        groups = defaultdict(list)
+        for attempt in self.attempts:
+            if attempt.result.error:
+                groups[error_kind(attempt.result.error)].append(attempt)
+        return [
+            {
+                "cause": group[0].result.error,
+                "count": len(group),
+                "retried": sum(not attempt.final for attempt in group),
+                "trials": sorted({attempt.job.trial for attempt in group}),
+                "log": str(self.folder / LOGS / f"{group[0].job.name}.log"),
+            }
+            for group in sorted(groups.values(), key=len, reverse=True)
+        ]

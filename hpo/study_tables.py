@@ -1,0 +1,74 @@
+"""A study as the plain tables that users and the analysis read."""
+
+import math
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from hpo.analysis.tables import StudyTables
+from hpo.search.limits import charge
+from hpo.search.winner import Best
+
+if TYPE_CHECKING:
+    from hpo.study import Study
+
+_JOB_COLUMNS = [
+    "job", "trial", "origin", "purpose", "draw", "start", "budget", "status", "score", "error", "worker", "seconds", "finished_s",
+]  # fmt: skip
+
+
+def jobs_frame(study: "Study") -> pd.DataFrame:
+    rows = []
+    for number, attempt in enumerate(study.ended):
+        job, result = attempt.job, attempt.result
+        rows.append(
+            vars(job)
+            | vars(result)
+            | {
+                "job": number,
+                "start": job.budget - charge(job, result),
+                "score": math.nan if result.score is None else result.score,
+                "worker": attempt.worker,
+                "finished_s": attempt.finished_s,
+            }
+        )
+    return pd.DataFrame(rows, columns=_JOB_COLUMNS)
+
+
+def results_frame(study: "Study", *, every_purpose: bool = False) -> pd.DataFrame:
+    jobs = jobs_frame(study)
+    configs = pd.DataFrame([each.job.config for each in study.ended], columns=list(study.space))
+    first = ["trial", "budget", "score", "status", "seconds"]
+    last = ["origin", "error", *(["purpose", "draw", "worker"] if every_purpose else [])]
+    configs = configs.rename(columns={name: f"config.{name}" for name in first + last})
+    frame = pd.concat([jobs[first], configs, jobs[last]], axis=1)
+    return frame if every_purpose else frame[jobs["purpose"] == "search"].reset_index(drop=True)
+
+
+def study_tables(study: "Study", best: Best | None) -> StudyTables:
+    furthest = {attempt.job.run: attempt for attempt in study.ended}
+    curves = [
+        (each.job.trial, each.job.purpose, each.job.draw, point.budget, point.score)
+        for each in furthest.values()
+        for point in each.result.curve
+    ]
+    notes = study.notes
+    return StudyTables(
+        name=study.folder.resolve().name,
+        state=study.state,
+        optimizer=notes["optimizer"],
+        metric=notes["metric"],
+        direction=notes["direction"],
+        budget_unit=notes["budget_unit"],
+        space=study.space,
+        fixed=notes.get("fixed", {}),
+        configs={job.trial: job.config for job in study.jobs},
+        jobs=jobs_frame(study),
+        curves=pd.DataFrame(curves, columns=["trial", "purpose", "draw", "budget", "score"]),
+        best_trial=best.trial if best else None,
+        best_score=best.score if best else None,
+        best_budget=best.budget if best else None,
+        best_draws=best.draws if best else 0,
+        elapsed_s=notes.get("elapsed_s", 0.0),
+        facts=notes.get("facts", {}),
+    )

@@ -1,0 +1,145 @@
+import math
+import random
+from collections import Counter
+from statistics import median
+
+import numpy as np
+import pytest
+from ConfigSpace import (
+    Configuration,
+    ConfigurationSpace,
+    Constant,
+    EqualsCondition,
+    Float,
+    ForbiddenAndConjunction,
+    ForbiddenEqualsClause,
+    Integer,
+    OrdinalHyperparameter,
+)
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import Matern
+
+import hpo
+from hpo.search.gaussian_process import Posterior, fit_kernel
+from hpo.search.optimizer import RandomSearch
+from hpo.search.rungs import rung_budgets
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def mixed_space():
+    space = ConfigurationSpace({"kind": ["a", "b", "c"], "flag": [True, False]})
+    space.add(
+        Float("rate", (1e-5, 1.0), log=True),
+        Integer("units", (8, 512), log=True),
+        Float("momentum", (0.0, 1.0)),
+        OrdinalHyperparameter("depth", [1, 2, 4]),
+        Constant("same", 7),
+    )
+    space.add(EqualsCondition(space["momentum"], space["kind"], "b"))
+    clauses = ForbiddenEqualsClause(space["kind"], "c"), ForbiddenEqualsClause(space["flag"], True)
+    space.add(ForbiddenAndConjunction(*clauses))
+    return space
+
+
+def mixed_loss(config, budget):
+    distance = (math.log10(config["rate"]) + 3) ** 2 / 4 + (math.log2(config["units"]) - 7) ** 2 / 9
+    return distance + (config.get("momentum", 0) - 0.9) ** 2 + 0.1 * config["flag"] + 1 / budget
+
+
+def drive(optimizer, total, loss=mixed_loss):
+    jobs = []
+    while sum(job.cost for job in jobs) < total:
+        jobs.append(job := optimizer.ask())
+        optimizer.tell(job, loss(job.config, job.budget), seconds=1.0)
+    return jobs
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.integers(1, 100), st.integers(2, 10), st.integers(0, 12))
+def test_exact_powers_keep_every_rung(least, eta, promotions):
+    expected = [least * eta**power for power in range(promotions + 1)]
+    assert rung_budgets(least, expected[-1], eta) == expected
+    assert rung_budgets(least / 7, expected[-1] / 7, eta) == pytest.approx(np.array(expected) / 7)
+
+
+def test_the_rungs_that_others_lost_in_rounding():
+    assert len(hpo.Optimizer(mixed_space(), 1, 243).budgets) == 6
+    assert hpo.Optimizer(mixed_space(), 1, 1000, eta=10).budgets == [1, 10, 100, 1000]
+
+
+def test_the_model_makes_valid_proposals_on_a_mixed_space():
+    space = mixed_space()
+    jobs = drive(hpo.Optimizer(space, 1, 9), 500, lambda config, _: config["kind"] != "b")
+    assert len({job.trial for job in jobs if job.origin == "model"}) >= 100
+    for job in jobs:
+        Configuration(space, job.config).check_valid_configuration()
+        assert {type(value) for value in job.config.values()} <= {bool, int, float, str}
+    kinds = Counter(job.config["kind"] for job in jobs if job.origin == "model")
+    assert kinds["b"] > 0.6 * kinds.total()
+
+
+def test_it_beats_random_search_on_the_same_budget():
+    def regret(kind):
+        runs = (drive(kind(mixed_space(), 1, 27, seed=seed), 300) for seed in range(5))
+        return median(min(mixed_loss(job.config, math.inf) for job in jobs) for jobs in runs)
+
+    assert regret(hpo.Optimizer) < regret(RandomSearch) / 5
+
+
+def test_one_seed_gives_one_study_even_when_rebuilt_halfway():
+    jobs = drive(hpo.Optimizer(mixed_space(), 1, 9, seed=3), 150)
+    rebuilt, half = hpo.Optimizer(mixed_space(), 1, 9, seed=3), len(jobs) // 2
+    for job in jobs[:half]:
+        rebuilt.adopt(job)
+        rebuilt.tell(job, mixed_loss(job.config, job.budget), seconds=1.0)
+    assert drive(rebuilt, sum(job.cost for job in jobs[half:])) == jobs[half:]
+    assert drive(hpo.Optimizer(mixed_space(), 1, 9, seed=4), 5) != jobs[:5]
+
+
+def test_results_come_in_any_order_and_failures_are_never_continued():
+    optimizer, rng = hpo.Optimizer(mixed_space(), 1, 27), random.Random(0)
+    running, reached = [optimizer.ask() for _ in range(16)], {}
+    for _ in range(200):
+        job = running.pop(rng.randrange(len(running)))
+        assert job.start == reached.get(job.trial, 0)
+        failure = rng.choice([None, math.nan, math.inf, -math.inf])
+        failed = rng.random() < 0.2
+        reached[job.trial] = None if failed else job.budget
+        optimizer.tell(job, failure if failed else mixed_loss(job.config, job.budget))
+        running.append(optimizer.ask())
+    assert 27 in reached.values()
+
+
+def test_a_small_space_is_covered_before_anything_is_repeated_and_never_runs_dry():
+    optimizer = hpo.Optimizer(ConfigurationSpace({"a": [1, 2, 3], "b": (1, 3)}), 1, 1)
+    jobs = drive(optimizer, 20, lambda config, _: config["a"] * config["b"])
+    assert len({tuple(job.config.values()) for job in jobs[:9]}) == 9
+
+
+def test_misuse_is_refused():
+    optimizer = hpo.Optimizer(mixed_space(), 1, 9)
+    optimizer.tell(job := optimizer.ask(), 1.0)
+    with pytest.raises(hpo.InputError, match="told already"):
+        optimizer.tell(job, 1.0)
+    with pytest.raises(hpo.InputError, match="from 9 to 1"):
+        hpo.Optimizer(mixed_space(), 9, 1)
+    with pytest.raises(hpo.InputError, match="ConfigurationSpace"):
+        hpo.Optimizer({"x": (0, 1)}, 1, 9)
+
+
+def test_the_gaussian_process_agrees_with_scikit_learns_and_finds_the_idle_column():
+    rng = np.random.default_rng(0)
+    points, others, groups = rng.random((60, 2)), rng.random((9, 2)), np.arange(2)
+    targets = np.sin(6 * points[:, 0]) + rng.normal(0, 0.05, 60)
+    kernel = fit_kernel(points, targets, groups)
+    *lengths, signal, noise = np.exp(kernel)
+    assert lengths[1] > 5 * lengths[0] and 0.001 < noise < 0.006
+    theirs = GaussianProcessRegressor(signal * Matern(lengths, nu=2.5), alpha=noise, optimizer=None)
+    np.testing.assert_allclose(
+        Posterior(kernel, groups, points, targets, points[:0]).predict(others),
+        theirs.fit(points, targets).predict(others, return_std=True),
+        atol=1e-7,
+    )

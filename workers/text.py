@@ -1,0 +1,187 @@
+"""The objectives that train a text model: to score a config, and to keep the model.
+
+The master builds these and never calls them, so PyTorch is imported only when one is called.
+"""
+
+import hashlib
+import json
+import math
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hpo.models import metrics
+from hpo.models.corpus.splits import Split, draw_split
+from hpo.models.corpus.store import Corpus
+from hpo.models.corpus.texts import Indices
+from hpo.models.vectors.store import Vectors
+from hpo.workers.attempt import describe
+from hpo.workers.job import RunningJob, Stopped
+
+if TYPE_CHECKING:
+    from hpo.models.training import Trainer
+
+MODEL_FOLDER = "model"
+
+_LEAST_S_BETWEEN_SAVES = 20
+_WORK_PER_SAVE = 30  # so that saving takes at most a thirtieth of a job
+
+_open_corpus = lru_cache(maxsize=4)(Corpus)
+
+
+def vectors_key(config: Mapping[str, Any]) -> str:
+    return f"{config['embeddings']} {config['embedding_size']}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """All that training needs beside a job."""
+
+    model: str
+    fixed: dict[str, Any]  # completes a job's config
+    corpus: str  # a folder among the inputs
+    vectors: dict[str, str]  # folders among the inputs, by `vectors_key`
+    titles: dict[str, str]
+    horizon: int
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([self.corpus, *self.vectors.values()]))
+
+    def identity(self) -> dict[str, Any]:
+        """What a resumed run must share with its start. Files count by content, not by path."""
+        titles = hashlib.sha256(json.dumps(self.titles, sort_keys=True).encode()).hexdigest()
+        return {
+            "model.name": self.model,
+            "the data's fingerprint": self.corpus,
+            "the vectors' fingerprints": sorted(self.vectors.values()),
+            "the label titles' fingerprint": titles[:16],
+            "parameters": {name: each for name, each in self.fixed.items() if name != "embeddings"},
+        }
+
+    def trainer(self, job: RunningJob, documents: Indices) -> "Trainer":
+        from hpo.models.starting import new_trainer
+
+        config = self.fixed | job.config
+        vectors = self.vectors.get(vectors_key(config))
+        trainer = new_trainer(
+            self.model,
+            config,
+            _open_corpus(job.inputs / self.corpus),
+            documents,
+            horizon=self.horizon,
+            seed=job.seed,
+            device=job.device,
+            titles=self.titles,
+            vectors=Vectors(job.inputs / vectors) if vectors else None,
+        )
+        trainer.restore(job.folder)
+        return trainer
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scoring:
+    """A job's score is its best epoch so far, on the validation side of its draw."""
+
+    recipe: Recipe
+    metric: str
+    split: str
+    fraction: float
+    seed: int
+
+    def __call__(self, job: RunningJob) -> float:
+        from hpo.models.devices import fast_precision
+        from hpo.models.ranking import rank_texts
+
+        folder = job.inputs / self.recipe.corpus
+        corpus = _open_corpus(folder)
+        split, truths = _draw(folder, self.split, self.fraction, self.seed, job.draw)
+        texts = corpus.texts.take(split.validation)
+        trainer = self.recipe.trainer(job, split.train)
+
+        def validate(_: float) -> float:
+            with fast_precision(trainer.network.device):
+                guesses = rank_texts(trainer.network, texts, metrics.guesses_needed(self.metric))[0]
+            return metrics.score(self.metric, guesses, truths, corpus.scheme)
+
+        if not _train(job, trainer, validate):
+            return math.nan
+        if job.budget < self.recipe.horizon:
+            _save(job, trainer)
+        else:
+            _clear(job.folder)
+        return max(point.score for point in job.curve)
+
+
+@dataclass(frozen=True)
+class Retraining:
+    """Trains on every training document. A job's trial is its place in the lists."""
+
+    recipes: list[Recipe]
+    descriptions: list[dict[str, Any]]
+
+    def __call__(self, job: RunningJob) -> float:
+        from hpo.models.classifier import Classifier
+
+        recipe = self.recipes[job.trial]
+        documents = np.arange(_open_corpus(job.inputs / recipe.corpus).training_count)
+        trainer = recipe.trainer(job, documents)
+        if not _train(job, trainer, score_epoch=lambda loss: loss):
+            return math.nan
+        Classifier(trainer.network, self.descriptions[job.trial]).save(job.folder / MODEL_FOLDER)
+        _clear(job.folder)
+        return job.curve[-1].score
+
+
+@lru_cache(maxsize=4)
+def _draw(
+    folder: Path, kind: str, fraction: float, seed: int, draw: int
+) -> tuple[Split, list[tuple[str, ...]]]:
+    corpus = _open_corpus(folder)
+    split = draw_split(corpus, kind, fraction=fraction, seed=seed, draw=draw)
+    return split, [corpus.labels_of(document) for document in split.validation]
+
+
+def _train(job: RunningJob, trainer: "Trainer", score_epoch: Callable[[float], float]) -> bool:
+    """Trains up to the job's budget, unless it diverges."""
+    save_at = time.monotonic() + _LEAST_S_BETWEEN_SAVES
+
+    def should_pause() -> bool:
+        return job.should_stop() or time.monotonic() > save_at
+
+    while trainer.epochs_done < job.budget:
+        loss = trainer.train_epoch(should_pause)
+        if loss is None:
+            began = time.monotonic()
+            _save(job, trainer)
+            if job.should_stop():
+                raise Stopped
+            save_at = began + max(
+                _LEAST_S_BETWEEN_SAVES, _WORK_PER_SAVE * (time.monotonic() - began)
+            )
+        elif math.isfinite(loss):
+            job.report(trainer.epochs_done, score := score_epoch(loss))
+            print(f"epoch {trainer.epochs_done}: training loss {loss:.4f}, score {score:.4f}")
+        else:
+            return False
+    return True
+
+
+def _save(job: RunningJob, trainer: "Trainer") -> None:
+    try:
+        trainer.save(job.folder)
+    except OSError as error:  # the score is still good
+        job.warn(f"A checkpoint could not be saved: {describe(error)}")
+    else:
+        job.keep(trainer.epochs_trained)
+
+
+def _clear(folder: Path) -> None:
+    for file in folder.iterdir():
+        if file.is_file():
+            file.unlink()
