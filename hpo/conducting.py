@@ -2,11 +2,9 @@
 
 import logging
 import os
-import queue
 import socket
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Protocol
@@ -25,9 +23,10 @@ Watcher = Callable[[Master], None]
 
 
 class Pool(Protocol):
-    events: "queue.SimpleQueue[Event]"
     finished: bool
+    failure: str | None
 
+    def next_event(self, timeout_s: float) -> Event | None: ...
     def start_job(self, worker: str, job: Job, source: str | None) -> None: ...
     def stop_job(self, worker: str) -> None: ...
 
@@ -48,11 +47,9 @@ class Conductor:
     def conduct(self, pool: Pool, *, others_may_join: bool) -> None:
         master, last = self._master, time.monotonic()
         while not master.done:
-            events: list[Event] = []
-            with suppress(queue.Empty):
-                events.append(pool.events.get(timeout=0.25))
+            heard = pool.next_event(timeout_s=0.25)
             now = time.monotonic()
-            for event in (TimePassed(now - last), *events):
+            for event in filter(None, (TimePassed(now - last), heard)):
                 orders = master.handle(event)
                 self._save(orders)  # first, so that no worker runs a job that the store lacks
                 for order in orders:
@@ -60,6 +57,8 @@ class Conductor:
             last = now
             if self._watch:
                 self._watch(master)
+            if pool.failure:
+                raise HpoError(pool.failure)
             if master.unable and not master.has_workers and not others_may_join:
                 raise HpoError(f"No worker can run a job. {master.unable}. See {self._logs}.")
         if master.agenda.failure:

@@ -18,7 +18,7 @@ def export_configs(study: Study, out: Path, top: int = 1) -> list[Path]:
     """The best goes to `out`, and the next ones beside it as NAME-2.toml and so on."""
     if "study_file" not in study.notes:
         raise InputError(
-            f"{study.folder} tuned an objective of your own, so there is nothing for `hpo retrain`. "
+            f"{study.folder} tuned an objective of your own, which cannot be retrained. "
             "`hpo status --json` has its best config, and --format csv writes every result."
         )
     ranking = study.ranking(top)

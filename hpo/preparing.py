@@ -1,4 +1,4 @@
-"""From a study file to all that its jobs need. Bad input surfaces here, before any worker starts."""
+"""All that a study file's jobs need. Bad input surfaces here, before any worker starts."""
 
 import logging
 from collections.abc import Iterator

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from ConfigSpace import ConfigurationSpace
 
+from hpo.analysis.formatting import format_count
 from hpo.conducting import Watcher
 from hpo.errors import HpoError, InputError
 from hpo.models.corpus.documents import Documents
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from hpo.models.classifier import Classifier
 
 TEST_SCORES = "test.json"
+_DETAILS = ("errors", "confused_pairs", "confusion")
 
 log = logging.getLogger("hpo")
 
@@ -66,12 +68,14 @@ def retrain_all(
     watch: Watcher | None = None,
 ) -> dict[Path, dict[str, Any] | None]:
     """One model is saved as `out`, and several in folders under it. Returns their test scores."""
-    wanted = [(path, seed) for path in configs for seed in seeds or [None]]
+    each_seed: Sequence[int | None] = seeds if seeds else (None,)
+    wanted = [(path, seed) for path in configs for seed in each_seed]
     names = [path.stem + (f"-seed-{seed}" if len(seeds) > 1 else "") for path, seed in wanted]
     for name, count in Counter(names).items():
         if count > 1:
             raise InputError(
-                f"Two models would be called {name}. Give each config and seed once, under its own name."
+                f"Two models would be called {name}. "
+                "Give each config and seed once, under its own name."
             )
     folders = [out / name for name in names] if len(names) > 1 else [out]
     for folder in folders:
@@ -158,7 +162,9 @@ def _train(orders: list[_Order], workplace: Path, watch: Watcher | None) -> None
         deliver=True,
         most_workers=len(due),
     )
-    log.info(f"Training {len(due)} model(s) for {agenda.limits.budget:g} epochs in all.")
+    log.info(
+        f"Training {format_count(len(due), 'model')} for {agenda.limits.budget:g} epochs in all."
+    )
     carry_out(work, workplace, watch)
     results = {attempt.job.name: attempt.result for attempt in read_store(workplace).ended}
     faults = []
@@ -171,7 +177,8 @@ def _train(orders: list[_Order], workplace: Path, watch: Watcher | None) -> None
         else:
             advice = " Lower its learning_rate." if result.status == "diverged" else ""
             faults.append(
-                f"{order.folder} {result.status}: {result.error}.{advice}\n{_end_of_log(workplace, order.job)}"
+                f"{order.folder} {result.status}: {result.error}.{advice}\n"
+                f"{_end_of_log(workplace, order.job)}"
             )
     # What is left is of no use to another try, which may well change the config.
     shutil.rmtree(workplace)
@@ -192,5 +199,7 @@ def _score_test(order: _Order) -> dict[str, Any] | None:
     evaluation = evaluate_model(load_model(order.folder), order.file.data.source(test))
     log.info(f"{order.folder}: test {evaluation.headline()}")
     scores = evaluation.to_dict()
+    # Only the figures: the errors quote users' documents, and a model folder gets passed around.
+    scores = {name: each for name, each in scores.items() if name not in _DETAILS}
     (order.folder / TEST_SCORES).write_text(json.dumps(scores, indent=2))
     return scores

@@ -2,8 +2,9 @@
 
 import logging
 import secrets
+import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,11 @@ from typing import Any
 import cloudpickle
 
 from hpo.conducting import Conductor, Pool, Watcher
-from hpo.errors import HpoError, InputError
+from hpo.errors import InputError
 from hpo.search.agenda import Agenda
 from hpo.search.master import Master, restored_master
 from hpo.spaces.stored import plain
-from hpo.store import ConfigReader, Contents, writing_store
+from hpo.store import LOGS, ConfigReader, Contents, writing_store
 from hpo.study_file import WorkersTable
 from hpo.workers.cache import inputs_folder
 from hpo.workers.checkpoints import Checkpoints
@@ -58,7 +59,6 @@ def carry_out(work: Work, folder: Path, watch: Watcher | None = None) -> None:
             checkpoint_bytes=work.workers.checkpoint_gb * 1e9,
             deliver=work.deliver,
         )
-        state = "interrupted"
         try:
             if conductor.has_work():
                 checkpoints = Checkpoints(
@@ -66,16 +66,17 @@ def carry_out(work: Work, folder: Path, watch: Watcher | None = None) -> None:
                     None if work.deliver else setup.checkpoint_bytes,
                 )
                 with _open_pool(work, setup, checkpoints, folder) as pool:
-                    conductor.conduct(pool, others_may_join=work.workers.listen is not None)
+                    conductor.conduct(pool, others_may_join=bool(work.workers.address))
                 if not work.deliver:
                     checkpoints.evict(_BYTES_KEPT_AT_THE_END)
-            state = "finished"
-        except Exception:
-            state = "failed"
+        except BaseException as error:
+            interrupted = not isinstance(error, Exception)
+            with suppress(sqlite3.Error):  # the first error is the one to show
+                conductor.close("interrupted" if interrupted else "failed")
+            if interrupted:
+                log.info("Nothing is lost: the same command carries on from here.")
             raise
-        finally:
-            with suppress(HpoError if state == "finished" else Exception):  # the first error counts
-                conductor.close(state)
+        conductor.close("finished")
 
 
 def _restored_master(agenda: Agenda, contents: Contents) -> Master:
@@ -122,6 +123,7 @@ def _pickled(objective: Objective) -> bytes:
 def _open_pool(work: Work, setup: Setup, checkpoints: Checkpoints, folder: Path) -> Iterator[Pool]:
     # Imported late: Dask is slow to load, and bad input should be reported at once.
     from hpo.workers.access import JOIN_FILE
+    from hpo.workers.batch import BatchQueue, Request, supplying
     from hpo.workers.cluster import open_cluster
     from hpo.workers.devices import plan_devices
     from hpo.workers.in_process import InProcess
@@ -130,13 +132,22 @@ def _open_pool(work: Work, setup: Setup, checkpoints: Checkpoints, folder: Path)
     if work.in_process:
         yield InProcess(work.objective, plan_devices(1)[0].kind, checkpoints, inputs)
         return
-    listen, join_file = work.workers.listen, folder / JOIN_FILE
-    devices = plan_devices(work.workers.local, most=work.most_workers)
-    with open_cluster(
-        setup, devices, checkpoints, inputs, listen=listen, join_file=join_file
-    ) as pool:
+    workers, join_file = work.workers, folder / JOIN_FILE
+    batch = None
+    if workers.batch:
+        request = Request(system="slurm" if workers.slurm else "pbs", **dict(workers.batch))
+        batch = BatchQueue(request, setup.study_id, join_file, folder / LOGS)
+    # Whoever submits jobs is on a login node, which is not for training.
+    local = 0 if batch and workers.local is None else workers.local
+    devices = plan_devices(local, most=work.most_workers) if local != 0 else []
+    with (
+        open_cluster(
+            setup, devices, checkpoints, inputs, listen=workers.address, join_file=join_file
+        ) as cluster,
+        supplying(batch, cluster) if batch else nullcontext(),
+    ):
         if devices:
             log.info(f"Workers on this machine: {', '.join(map(str, devices))}.")
-        if listen:
+        if workers.address:
             log.info(f"To add a machine, run there: hpo worker {join_file.absolute()}")
-        yield pool
+        yield cluster

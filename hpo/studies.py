@@ -19,7 +19,7 @@ from hpo.search.agenda import StudyAgenda, causes
 from hpo.search.limits import Limits
 from hpo.search.optimizer import OPTIMIZERS
 from hpo.search.winner import SIGNS
-from hpo.spaces.stored import config_from_plain, space_to_plain
+from hpo.spaces.stored import config_from_plain, plain, space_to_plain
 from hpo.store import LOGS, read_store
 from hpo.study import Study
 from hpo.study_file import WorkersTable, validated
@@ -100,6 +100,9 @@ def optimize(
         raise InputError(f"The objective is {objective!r:.60}. Pass a function that takes a job.")
     if listen and directory is None:
         raise InputError("listen needs a directory, where the join file is written.")
+    # NumPy's numbers become Python's, which the store can hold.
+    numbers = [min_budget, max_budget, total_budget, hours, eta, seed, workers]
+    min_budget, max_budget, total_budget, hours, eta, seed, workers = plain(numbers)
     search = Search(
         space=space,
         optimizer=optimizer,

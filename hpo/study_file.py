@@ -87,15 +87,41 @@ class TrainingTable(Table):
     seed: Seed = 0
 
 
+class BatchTable(Table):
+    jobs: Count = 1
+    cores: Count = 4
+    memory: str = "16GB"
+    gpus: Annotated[int, Field(ge=0)] = 0
+    workers: Count | None = None  # in each job
+    walltime: str | None = "04:00:00"
+    queue: str | None = None
+    account: str | None = None
+    directives: list[str] = []
+    prologue: list[str] = []
+
+
 class WorkersTable(Table):
     local: Annotated[int, Field(ge=0)] | None = None
     listen: str | None = None
     timeout_minutes: Positive = 30
     checkpoint_gb: Annotated[float, Field(ge=0)] = 20
+    slurm: BatchTable | None = None
+    pbs: BatchTable | None = None
+
+    @property
+    def batch(self) -> BatchTable | None:
+        return self.slurm or self.pbs
+
+    @property
+    def address(self) -> str | None:
+        """Where other machines join, if they may."""
+        return self.listen or ("0.0.0.0:0" if self.batch else None)
 
     @model_validator(mode="after")
     def _check_someone_works(self) -> Self:
-        if self.local == 0 and self.listen is None:
+        if self.slurm and self.pbs:
+            raise ValueError("there are both slurm and pbs. Keep one")
+        if self.local == 0 and not self.address:
             raise ValueError("local is 0 and no other machine can join. Raise it, or pass --listen")
         return self
 

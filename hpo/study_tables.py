@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from hpo.study import Study
 
 _JOB_COLUMNS = [
-    "job", "trial", "origin", "purpose", "draw", "start", "budget", "status", "score", "error", "worker", "seconds", "finished_s",
+    "job", "trial", "origin", "purpose", "draw", "start", "budget", "status", "score", "error",
+    "worker", "seconds", "finished_s",
 ]  # fmt: skip
 
 

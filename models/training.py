@@ -23,7 +23,7 @@ class Trainer:
         self.network = network
         self._examples = examples
         self._seed = seed
-        self._steps_per_epoch = -(-len(examples.targets) // network.config["batch_size"])
+        self._steps_per_epoch: int = -(-len(examples.targets) // network.config["batch_size"])
         self._total_steps = horizon * self._steps_per_epoch
         self._adam = Adam(network, network.learning_rates(self._total_steps))
         self._loss_sum = torch.zeros((), device=network.device)  # of this epoch so far

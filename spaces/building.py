@@ -66,7 +66,7 @@ def build_space(
             continue
         if isinstance(setting, Range | Choices):
             space.add(_hyperparameter(name, setting, parameter))
-            if parameter.needs in space:
+            if parameter.needs and parameter.needs in space:
                 _activate_above_zero(space, space[name], space[parameter.needs])
         else:
             fixed[name] = setting

@@ -36,7 +36,7 @@ class Attempt:
             return Result(
                 status="ok", score=kept.score, curve=tuple(kept.curve), seconds=kept.seconds
             )
-        facts = copy.deepcopy(vars(self._job)) | {"start": kept.budget}
+        facts: dict[str, Any] = copy.deepcopy(vars(self._job)) | {"start": kept.budget}
         job = RunningJob(
             **facts, folder=self._checkpoint / FILES, device=device, inputs=inputs, _attempt=self
         )

@@ -32,7 +32,8 @@ def _private_folder(name: str) -> Path:
         (root / name).mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(
-            f"The cache {root} cannot be written ({error.strerror}). Set HPO_CACHE to another folder."
+            f"The cache {root} cannot be written ({error.strerror}). "
+            "Set HPO_CACHE to another folder."
         ) from error
     return root / name
 

@@ -117,7 +117,7 @@ class Checkpoints:
         return manifest.budget
 
     def evict(self, limit_bytes: float | None = None) -> list[str]:
-        """Deletes checkpoints beyond the limit, the quickest to rebuild first. Returns their runs."""
+        """Deletes what is beyond the limit, the quickest to rebuild first. Returns their runs."""
         held = sum(size for _, _, size in self._idle.values())
         if limit_bytes is None:
             if self._limit_bytes is None:

@@ -34,15 +34,17 @@ class Device:
         return malloc | dict(os.environ) | threads | gpu
 
 
-def plan_devices(workers: int | None = None, *, most: int | None = None) -> list[Device]:
+def plan_devices(
+    workers: int | None = None, *, most: int | None = None, cores: int | None = None
+) -> list[Device]:
     """A device for each worker. By default one for each GPU, or else what the cores carry."""
-    gpus = visible_gpus()
+    gpus, cores = visible_gpus(), cores or CPU_COUNT
     if workers is None:
         by_memory = max(1, int(MEMORY_LIMIT // _WORKER_BYTES))
-        workers = len(gpus) or min(CPU_COUNT, by_memory, _MOST_CPU_WORKERS)
+        workers = len(gpus) or min(cores, by_memory, _MOST_CPU_WORKERS)
     workers = min(workers, most or workers)
     return [
-        Device(max(1, CPU_COUNT // workers), gpus[index % len(gpus)] if gpus else None)
+        Device(max(1, cores // workers), gpus[index % len(gpus)] if gpus else None)
         for index in range(workers)
     ]
 

@@ -1,6 +1,6 @@
 """One worker in the caller's own process, for debugging an objective."""
 
-import queue
+from collections import deque
 from pathlib import Path
 
 from hpo.workers.attempt import Attempt
@@ -15,14 +15,17 @@ class InProcess:
     def __init__(
         self, objective: Objective, device: str, checkpoints: Checkpoints, inputs: Path
     ) -> None:
-        self.events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         self.finished = False
+        self.failure: str | None = None
         self._objective = objective
         self._device = device
         self._checkpoints = checkpoints
         self._inputs = inputs
         checkpoints.survey()
-        self.events.put(WorkerJoined(f"{LOCAL}/0", LOCAL, device))
+        self._events: deque[Event] = deque([WorkerJoined(f"{LOCAL}/0", LOCAL, device)])
+
+    def next_event(self, timeout_s: float) -> Event | None:
+        return self._events.popleft() if self._events else None
 
     def start_job(self, worker: str, job: Job, source: str | None) -> None:
         claimed = self._checkpoints.claim(job)
@@ -32,7 +35,7 @@ class InProcess:
         finally:
             self._checkpoints.release(job, claimed)
         self._checkpoints.evict()
-        self.events.put(JobEnded(worker, job.name, result))
+        self._events.append(JobEnded(worker, job.name, result))
 
     def stop_job(self, worker: str) -> None:
         """Its result is already waiting."""

@@ -9,6 +9,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from distributed.comm.addressing import get_address_host
+from distributed.utils import get_ip
+
 from hpo.workers.access import Access
 from hpo.workers.attempt import describe
 from hpo.workers.cache import use_inputs
@@ -57,6 +60,7 @@ class Node:
     ) -> None:
         self.name = name
         self.finished = False
+        self.unable: str | None = None  # why it can run no job
         self._setup = setup
         self._checkpoints = checkpoints
         self._inputs = inputs
@@ -78,6 +82,8 @@ class Node:
             spoke = Spoke(
                 access.address,
                 security=access.security(),
+                # Only the interface that leads to the master: by default Dask listens on all.
+                host=get_ip(get_address_host(access.address)),
                 protocol="tls",
                 nthreads=1,
                 memory_limit=0,
@@ -90,7 +96,7 @@ class Node:
             try:
                 await spoke
                 await self._introduce(spoke)
-                await spoke.finished()
+                await spoke.finished()  # type: ignore[no-untyped-call]
             except RuntimeError as error:  # Dask's word for a start that failed
                 raise ConnectionError(describe(error.__cause__ or error)) from error
             finally:
@@ -104,7 +110,7 @@ class Node:
         for name in self._running:
             self._workers[name].stopping = True
         await asyncio.gather(*(task for _, task in self._running.values()))
-        if self.name != LOCAL and not self.finished:
+        if self.name != LOCAL and not self.finished and self._spoke:
             with suppress(OSError):
                 await asyncio.wait_for(self._hand_over_idle(), _HAND_OVER_S)
         if spoke := self._spoke:
@@ -116,14 +122,14 @@ class Node:
         self._threads.shutdown(wait=False)
 
     async def _introduce(self, spoke: Spoke) -> None:
-        held = await asyncio.to_thread(self._checkpoints.survey)
+        held = self._checkpoints.survey()
         self._spoke = spoke
         self._tell(CheckpointsHeld(self.name, held))
         for name, worker in self._workers.items():
             job, _ = self._running.get(name) or self._last.get(name) or (None, None)
-            self._tell(WorkerJoined(name, self.name, str(worker.device), job and job.name))
-        for name in self._last.keys() - self._running.keys():
-            await self._publish(name)
+            self._tell(WorkerJoined(name, self.name, str(worker.device), job.name if job else None))
+        for name, (job, result) in list(self._last.items()):
+            await self._publish(name, job, result)
 
     def _obey(self, order: bytes) -> None:
         match pickle.loads(order):
@@ -137,7 +143,10 @@ class Node:
                 self._workers[name].stopping = True
             case Finish():
                 self.finished = True
-                self._finishing = asyncio.create_task(self.leave())
+                self._leave_soon()
+
+    def _leave_soon(self) -> None:
+        self._departure = asyncio.create_task(self.leave())
 
     async def _run(self, start: Start) -> None:
         job = start.job
@@ -151,10 +160,11 @@ class Node:
         if result.status == "interrupted" and self._leaving and self.name != LOCAL:
             with suppress(OSError):
                 await self._hand_over(job.run)
-        self._last[start.worker] = job, result
-        del self._running[start.worker]
-        await self._publish(start.worker)
+        await self._publish(start.worker, job, result)
         self._evict()
+        if result.status == "unable" and self.name != LOCAL:
+            self.unable = result.error
+            self._leave_soon()
 
     async def _attempt(self, worker: Worker, job: Job) -> Result:
         loop = asyncio.get_running_loop()
@@ -171,14 +181,16 @@ class Node:
         self._tell(CheckpointsHeld(self.name, {job.run: self._checkpoints.release(job, claimed)}))
         return result
 
-    async def _publish(self, worker: str) -> None:
-        job, result = self._last[worker]
+    async def _publish(self, worker: str, job: Job, result: Result) -> None:
+        told = result
         if self._setup.deliver and result.status == "ok" and self.name != LOCAL:
             try:
                 await self._hand_over(job.run)
-            except OSError as error:
-                result = Result(status="crashed", error=f"Sending it failed: {describe(error)}")
-        self._tell(JobEnded(worker, job.name, result))
+            except OSError as error:  # the next attempt finds it finished, and sends it again
+                told = Result(status="crashed", error=f"Sending it failed: {describe(error)}")
+        self._last[worker] = job, result
+        self._running.pop(worker, None)
+        self._tell(JobEnded(worker, job.name, told))
 
     async def _hand_over_idle(self) -> None:
         held = self._checkpoints.survey()

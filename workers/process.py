@@ -26,7 +26,8 @@ def serve(node: "Connection[object, Any]") -> None:
         node.send(Result(status="unable", error=f"The objective cannot load: {describe(error)}"))
         return
     while True:
-        attempt = Attempt(*node.recv(), on_progress=node.send)
+        job, checkpoint = node.recv()
+        attempt = Attempt(job, checkpoint, on_progress=node.send)
         signal.signal(signal.SIGTERM, lambda *_, attempt=attempt: attempt.stop())
         node.send(None)
         node.send(attempt.run(objective, device, inputs))

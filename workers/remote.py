@@ -5,16 +5,16 @@ import logging
 import pickle
 import secrets
 import shutil
-import signal
 import socket
 import ssl
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from distributed.core import rpc
 
-from hpo.errors import HpoError, InputError, Interrupted
+from hpo.errors import HpoError, InputError, Interrupted, stop_signals
 from hpo.workers.access import Access
 from hpo.workers.attempt import describe
 from hpo.workers.cache import checkpoints_folder, inputs_folder, trim_inputs, use_inputs
@@ -50,7 +50,7 @@ class Membership:
 
     async def _until_signalled(self) -> None:
         signals: asyncio.Queue[int] = asyncio.Queue()
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in stop_signals():
             asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
         working, signalled = asyncio.create_task(self._work()), asyncio.create_task(signals.get())
         try:
@@ -74,20 +74,26 @@ class Membership:
                 node = await self._prepare()
                 log.info(f"{self._name} joins {self._access.address}: {len(self.devices)} workers.")
                 await node.serve(self._access)
+                if node.unable:
+                    raise HpoError(
+                        f"This node can run no job. {node.unable}. Mend that and rejoin."
+                    )
                 last_contact, last_trouble = time.monotonic(), None
             except OSError as error:
                 if time.monotonic() - last_contact > self.wait_s:
                     raise HpoError(
                         f"The master at {self._access.address} has been out of reach for "
-                        f"{self.wait_s / 60:g} minutes ({describe(error)}). Check that `hpo run` "
-                        "is running and that this node may connect to its port."
+                        f"{self.wait_s / 60:g} minutes ({describe(_root(error))}). Check that "
+                        "`hpo run` is running and that this node may connect to its port."
                     ) from error
-                if last_trouble != (last_trouble := describe(error)):
+                if last_trouble != (last_trouble := describe(_root(error))):
                     log.info(f"Waiting for the master ({last_trouble}).")
                 await asyncio.sleep(_RETRY_S)
 
     async def _prepare(self) -> Node:
-        self._access = access = Access.read(self.join_file)  # the master may have moved
+        with suppress(InputError):  # a network file system may fail to read it for a moment
+            self._access = Access.read(self.join_file)  # the master may have moved
+        access = self._access
         if self.address:
             self._access = access = replace(access, address=f"tls://{self.address}")
         connection = access.security().get_connection_args("worker")
@@ -95,7 +101,7 @@ class Membership:
             try:
                 reply = await master.hpo_setup(node=self._name, node_versions=versions())
             except OSError as error:
-                if isinstance(error.__cause__, ssl.SSLError) or "certificate" in str(error):
+                if isinstance(_root(error), ssl.SSLCertVerificationError):
                     raise InputError(
                         f"{self.join_file} is for another study than the one at {access.address}. "
                         "Copy that study's own join file."
@@ -122,3 +128,9 @@ class Membership:
                 trim_inputs(inputs)
                 await copy_folder(master, FolderService({"inputs": inputs}), "inputs", name)
         use_inputs(inputs, setup.inputs)
+
+
+def _root(error: BaseException) -> BaseException:
+    """Dask wraps an error several times over."""
+    cause = error.__cause__ or getattr(error, "real_error", None) or error.__context__
+    return _root(cause) if cause else error

@@ -59,7 +59,10 @@ class Recipe:
         return {
             "model.name": self.model,
             "the data's fingerprint": self.corpus,
-            "the vectors' fingerprints": sorted(self.vectors.values()),
+            # Trained vectors count by method, since processors round them differently.
+            "the vectors": sorted(
+                folder if Path(key).is_absolute() else key for key, folder in self.vectors.items()
+            ),
             "the label titles' fingerprint": titles[:16],
             "parameters": {name: each for name, each in self.fixed.items() if name != "embeddings"},
         }

@@ -1,6 +1,7 @@
 """Dask, set up to carry orders and events. It schedules nothing: retries are the master's."""
 
 import logging
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,14 +13,14 @@ import dask.config
 from distributed import Scheduler, Worker
 
 _SETTINGS = {
-    "distributed.admin.system-monitor.gil.enabled": False,
-    "distributed.admin.system-monitor.interval": "10s",
-    "distributed.admin.tick.interval": "500ms",
-    "distributed.comm.timeouts.connect": "5s",
-    "distributed.diagnostics.nvml": False,
-    "distributed.scheduler.active-memory-manager.start": False,
-    "distributed.scheduler.work-stealing": False,
-    "distributed.worker.profile.enabled": False,
+    "admin.system-monitor.gil.enabled": False,
+    "admin.system-monitor.interval": "10s",
+    "admin.tick.interval": "500ms",
+    "comm.timeouts.connect": "5s",
+    "diagnostics.nvml": False,
+    "scheduler.active-memory-manager.start": False,
+    "scheduler.work-stealing": False,
+    "worker.profile.enabled": False,
 }
 
 
@@ -31,13 +32,20 @@ def versions() -> str:
 @contextmanager
 def dask_settings() -> Iterator[None]:
     # No job runs in a node's own process, so a node that is silent this long is not merely busy.
-    patience = dask.config.get("hpo.silence", "60s")
+    patience_s = int(os.environ.get("HPO_SILENCE_S", 60))
+    # Dask's ten keep-alive probes need a second each.
+    silence = {
+        "scheduler.worker-ttl": f"{patience_s}s",
+        "comm.timeouts.tcp": f"{max(11, patience_s)}s",
+    }
     loggers = [logging.getLogger(name) for name in ("distributed", "tornado")]
     levels = [logger.level for logger in loggers]
     for logger in loggers:  # lost connections are routine here, and reported in our own words
         logger.setLevel(logging.CRITICAL + 1)
     try:
-        with dask.config.set(_SETTINGS | {"distributed.scheduler.worker-ttl": patience}):
+        with dask.config.set(
+            {f"distributed.{key}": each for key, each in (_SETTINGS | silence).items()}
+        ):
             yield
     finally:
         for logger, level in zip(loggers, levels, strict=True):

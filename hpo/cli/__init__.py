@@ -9,7 +9,7 @@ import typer
 
 from hpo.cli import models, studies
 from hpo.cli.output import log_to_standard_error
-from hpo.errors import HpoError, InputError, Interrupted
+from hpo.errors import HpoError, InputError, Interrupted, stop_signals
 
 app = typer.Typer(
     help="Tune a text classifier, see which hyperparameters mattered, and retrain the best.",
@@ -26,21 +26,16 @@ def main() -> None:
     log_to_standard_error()
     if isinstance(sys.stdout, TextIOWrapper):  # labels and ids may be in any script
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, _interrupt)
+    for number in stop_signals():
+        signal.signal(number, _interrupt)
     try:
         app()
     except Interrupted as interrupted:
-        _exit(128 + interrupted.signal_number, "Stopped.")
+        sys.exit(128 + interrupted.signal_number)
     except (HpoError, OSError) as error:
-        _exit(2 if isinstance(error, InputError) else 1, f"Error: {error}")
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
 
 
 def _interrupt(number: int, _: FrameType | None) -> None:
     raise Interrupted(number)
-
-
-def _exit(status: int, message: str) -> None:
-    print(message, file=sys.stderr)
-    sys.exit(status)

@@ -193,6 +193,7 @@ def worker(
     workers: Annotated[
         int | None, typer.Option(min=1, help="[default: one a GPU, or else by the cores]")
     ] = None,
+    cores: Annotated[int | None, typer.Option(min=1, help="[default: all that it may use]")] = None,
     wait: Annotated[
         float, typer.Option(min=0, metavar="MINUTES", help="How long the master may be away.")
     ] = 60,
@@ -204,7 +205,7 @@ def worker(
     from hpo.workers.devices import plan_devices
     from hpo.workers.remote import Membership
 
-    Membership(join_file, plan_devices(workers), wait * 60, address).run()
+    Membership(join_file, plan_devices(workers, cores=cores), wait * 60, address).run()
 
 
 def _read_changes(changes: list[str] | None, listen: str | None = None) -> dict[str, Any]:

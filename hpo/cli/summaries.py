@@ -47,8 +47,10 @@ def describe_status(study: Study) -> str:
 
 
 def describe_best(study: Study) -> str:
-    best = study.best
-    heading = f"Best: trial {best.trial}, {study.notes['metric']} {format_score(best.score, study.notes['metric'])} ({best.basis})"
+    best, metric = study.best, study.notes["metric"]
+    heading = (
+        f"Best: trial {best.trial}, {metric} {format_score(best.score, metric)} ({best.basis})"
+    )
     values = {name: format_value(each) for name, each in best.config.items()}
     return "\n".join([heading, *aligned(values)])
 
@@ -78,5 +80,6 @@ def describe_data(summary: Mapping[str, Any]) -> str:
         "dates": dates and (dates["fault"] or f"{dates['first']} to {dates['last']}"),
         "skipped": ", ".join(f"{rows:,} with {why}" for why, rows in summary["skipped"].items()),
     }
-    heading = f"{format_count(summary['documents'], 'document')} in {format_count(len(summary['files']), 'file')}"
+    files = format_count(len(summary["files"]), "file")
+    heading = f"{format_count(summary['documents'], 'document')} in {files}"
     return "\n".join([heading, *aligned({name: fact for name, fact in facts.items() if fact})])

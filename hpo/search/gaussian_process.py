@@ -15,7 +15,7 @@ _FITTING_STEPS = 25
 
 
 def fit_kernel(points: Floats, targets: Floats, groups: Groups) -> Floats:
-    """The most probable logs of each group's length scale, the signal's variance and the noise's."""
+    """The most probable logs of the length scales, the signal's variance and the noise's."""
     count = groups.max() + 1
     medians, spreads = np.array([*[_LENGTH_PRIOR] * count, _SIGNAL_PRIOR, _NOISE_PRIOR]).T
     prior = np.log(medians)

@@ -69,7 +69,7 @@ class Optimizer:
         return job
 
     def adopt(self, job: Job) -> None:
-        """Counts a job as asked for. A study is rebuilt from its stored jobs with this and `tell`."""
+        """Counts a job as asked for. This and `tell` rebuild a study from its stored jobs."""
         if job.trial == len(self._trials):
             row = encoding.encode(self.space, [job.config])[0]
             self._trials.append(_Trial(dict(job.config), row, job.origin, job.seed))

@@ -22,7 +22,7 @@ _thread_pools = cache(ThreadpoolController)
 
 
 class Proposer:
-    """A proposal depends on the results, their order and `rng` alone, so a resumed study repeats it."""
+    """A proposal depends on its arguments and the results alone, so a resumed study repeats it."""
 
     def __init__(self, space: ConfigurationSpace) -> None:
         self._space = space

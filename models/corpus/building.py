@@ -94,7 +94,10 @@ def _write_store(sources: list[Source], folder: Path) -> tuple[str, dict[str, An
             )
         counts.append(len(writer))
         skipped.update(documents.skipped)
-    fingerprint, date_fault = writer.finish(training.scheme, training_count=counts[1])
+    try:
+        fingerprint, date_fault = writer.finish(training.scheme, training_count=counts[1])
+    except InputError as error:
+        raise InputError(f"{', '.join(sources[0].paths)}: {error}") from error
     notes = {"skipped": dict(skipped), "date_fault": date_fault}
     (folder / NOTES).write_text(json.dumps(notes), encoding="ascii")
     return fingerprint, notes

@@ -17,7 +17,7 @@ def torch_threads() -> Iterator[int]:
     threads = min(wanted, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
     with _one_caller:
         numba.set_num_threads(threads)
-        # Numba's first start raises the thread count of the OpenMP pool that it shares with PyTorch.
+        # Numba's first start raises the thread count of the pool that it shares with PyTorch.
         if torch.get_num_threads() != wanted:
             torch.set_num_threads(wanted)
         yield threads

@@ -36,7 +36,7 @@ def window_maxima(
     # Imported late, because a GPU node needs no Numba.
     kernels = import_module(f"{__name__}_{'cpu' if on_processor else 'portable'}")
     width = len(taps)
-    maxima, starts = _WindowMaxima.apply(
+    maxima, starts = _WindowMaxima.apply(  # type: ignore[no-untyped-call]
         vectors, taps, pad(words, (width, width)), lengths, kernels
     )
     return maxima, starts - width

@@ -34,7 +34,14 @@ def best_windows(
         found = torch.empty(2, len(words), table.shape[2])
         entries = table.view(torch.int16) if table.dtype == torch.bfloat16 else table
         with torch_threads() as threads:
-            _best_windows(entries.numpy(), words.numpy(), lengths.numpy(), *found.numpy(), threads)
+            _best_windows(
+                entries.numpy(),
+                words.numpy(),
+                lengths.numpy(),
+                found[0].numpy(),
+                found[1].numpy(),
+                threads,
+            )
         maxima.append(found[0])
         starts.append(found[1])
     return torch.cat(maxima, dim=1)[:, :filters], torch.cat(starts, dim=1)[:, :filters].int()
@@ -46,11 +53,7 @@ def gradients(
     vectors_gradient, taps_gradient = torch.empty_like(vectors), torch.empty_like(taps)
     tensors = (vectors, taps, words, starts.T.contiguous(), upstream.T.contiguous())
     with torch_threads():
-        _gradients(
-            *(tensor.detach().numpy() for tensor in tensors),
-            vectors_gradient.numpy(),
-            taps_gradient.numpy(),
-        )
+        _gradients(*(each.detach().numpy() for each in (*tensors, vectors_gradient, taps_gradient)))
     return vectors_gradient, taps_gradient
 
 
