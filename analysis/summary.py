@@ -1,6 +1,5 @@
 """What a study's tables come to: its leaders, finalists, failures and cost."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +10,7 @@ from ConfigSpace.hyperparameters import Hyperparameter, NumericalHyperparameter
 
 from hpo.analysis.formatting import format_value, shorten
 from hpo.analysis.tables import StudyTables
+from hpo.errors import error_kind
 
 EDGE = 0.05  # the part of a range, on its own scale, that counts as its end
 
@@ -72,10 +72,10 @@ def best_settings(tables: StudyTables) -> list[Setting]:
 
 
 def finalists(tables: StudyTables) -> list[Finalist]:
-    """The winner first, then by mean."""
+    """On the draws that decided the winner, which comes first. The others follow by mean."""
     jobs = tables.jobs[tables.jobs["purpose"] == "finalist"]
-    last = jobs.sort_values("budget", kind="stable").drop_duplicates(["trial", "draw"], keep="last")
-    scores = last.pivot(index="trial", columns="draw", values="score").astype(float)
+    jobs = jobs[jobs["draw"].isin(tables.best_draws)]
+    scores = jobs.pivot(index="trial", columns="draw", values="score").astype(float)
     means = scores.mean(axis=1).sort_values(ascending=tables.direction == "minimize")
     found = [Finalist(trial, scores.loc[trial].tolist(), mean) for trial, mean in means.items()]
     return sorted(found, key=lambda finalist: finalist.trial != tables.best_trial)
@@ -88,8 +88,7 @@ def failures(tables: StudyTables) -> list[Failure]:
         error = (job.error.strip() if isinstance(job.error, str) else "") or job.status
         lines = error.splitlines()
         cause = lines[-1] if error.startswith("Traceback") else lines[0]
-        key = re.sub(r"0x[0-9a-f]+|-?\d+(\.\d+)?(e[-+]?\d+)?", "#", cause)
-        groups.setdefault(key, []).append((job.trial, cause, error))
+        groups.setdefault(error_kind(cause), []).append((job.trial, cause, error))
     found = []
     for group in sorted(groups.values(), key=len, reverse=True):
         _, cause, error = group[0]

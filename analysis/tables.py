@@ -28,8 +28,8 @@ class StudyTables:
     # A row for each epoch scored: trial, purpose, draw, budget, score.
     curves: pd.DataFrame
     best_trial: int | None
-    best_score: float | None  # the mean on `best_draws` fresh draws, or else its search score
+    best_score: float | None  # the mean on `best_draws`, or else its search score
     best_budget: float | None  # where its mean curve peaks
-    best_draws: int
+    best_draws: tuple[int, ...]  # the fresh draws that decided the winner
     elapsed_s: float
     facts: Mapping[str, str]  # short lines on the data and the model, such as "Data": "8,991 ..."

@@ -48,7 +48,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 def plain_training(ours: Network, texts: Texts, targets: torch.Tensor, lowered: bool) -> float:
     plain, size = PlainRal(ours), ours.config["batch_size"]
-    adam = torch.optim.Adam(plain.parameters(), ours.config["learning_rate"])
+    adam = torch.optim.Adam(plain.parameters(), ours.config["learning_rate"], fused=True)
     rng, share = np.random.default_rng(0), ours.teacher_share(Progress(1, 100))
 
     def epoch() -> None:

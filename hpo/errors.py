@@ -36,7 +36,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 def error_kind(message: str) -> str:
     """Equal for messages that differ only in their numbers."""
-    return re.sub(r"0x[0-9a-f]+|\d[\d.,e+-]*", "#", message)
+    return re.sub(r"0x[0-9a-f]+|-?\d+([.,]\d+)*(e[-+]?\d+)?", "#", message)
 
 
 def check_format_version(place: object, found: int, known: int) -> None:

@@ -69,7 +69,7 @@ def study_tables(study: "Study", best: Best | None) -> StudyTables:
         best_trial=best.trial if best else None,
         best_score=best.score if best else None,
         best_budget=best.budget if best else None,
-        best_draws=best.draws if best else 0,
+        best_draws=best.draws if best else (),
         elapsed_s=notes.get("elapsed_s", 0.0),
         facts=notes.get("facts", {}),
     )

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from dask.utils import parse_bytes
 
@@ -70,7 +70,7 @@ class BatchQueue:
                 wanted = f"ncpus={request.cores}:mem={megabytes}MB:ngpus={request.gpus}"
                 settings["resource_spec"] = f"select=1:{wanted}"
             kind = SLURMJob if request.system == "slurm" else PBSJob
-            self._template: Any = kind(
+            template: Any = kind(
                 job_name=self._name, job_extra_directives=directives, **settings
             )
         except ValueError as error:
@@ -80,19 +80,20 @@ class BatchQueue:
         command = [sys.executable, "-P", "-m", "hpo", "worker", str(join_file.absolute())]
         command += ["--cores", str(request.cores), "--wait", str(_WAIT_FOR_MASTER_MINUTES)]
         command += ["--workers", str(request.workers)] if request.workers else []
-        lines: list[str] = [self._template.shebang, self._template.job_header, *request.prologue]
+        self._submit, self._cancel = template.submit_command, template.cancel_command
+        lines = [template.shebang, template.job_header, *request.prologue]
         self.script = "\n".join([*lines, f"exec {shlex.join(command)}", ""])
 
     def top_up(self) -> int:
         """Returns how many jobs it submitted."""
         missing = max(0, self.request.jobs - len(self._listed()))
         for _ in range(missing):
-            self._call(shlex.split(self._template.submit_command), self.script)
+            self._call([self._submit], self.script)
         return missing
 
     def cancel(self) -> None:
         if jobs := self._listed():
-            self._call([*shlex.split(self._template.cancel_command), *jobs])
+            self._call([self._cancel, *jobs])
 
     def _listed(self) -> list[str]:
         return self._call([*_LISTING[self.request.system].split(), self._name]).split()

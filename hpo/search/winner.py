@@ -18,15 +18,15 @@ MOST_DRAWS = 3  # in one round of finalists; a study that is extended holds anot
 class Best:
     trial: int
     config: dict[str, Any]
-    score: float  # the mean over `draws` fresh draws or, with none, the search's own score
+    score: float  # the mean over `draws` or, with none, the search's own score
     budget: float  # where its mean curve peaks
-    draws: int
+    draws: tuple[int, ...]  # the fresh ones that it was rerun on
 
     @property
     def basis(self) -> str:
-        if not self.draws:
+        if not (count := len(self.draws)):
             return "its search score, which flatters it"
-        return f"the mean of {self.draws} fresh draws" if self.draws > 1 else "on a fresh draw"
+        return f"the mean of {count} fresh draws" if count > 1 else "on a fresh draw"
 
 
 class Standings:
@@ -74,11 +74,11 @@ def rank_trials(history: Sequence[tuple[Job, Result | None]], sign: int, top: in
         for job, result in entrants:
             if result and job.draw not in unfinished:  # all are judged on the same draws
                 reruns[job.trial].append((job, result))
-    means = [_summarise(each, sign, draws=len(each)) for each in reruns.values()]
+    means = [_summarise(each, sign) for each in reruns.values()]
     others = [trial for trial in leaders if trial not in reruns][:top]
     return [
         *sorted(means, key=lambda best: sign * best.score),
-        *(_summarise([standings.ended[trial]], sign, draws=0) for trial in others),
+        *(_summarise([standings.ended[trial]], sign) for trial in others),
     ][:top]
 
 
@@ -90,7 +90,7 @@ def _last_round(history: Iterable[tuple[Job, Result | None]]) -> list[tuple[Job,
     return rounds[max(rounds, default=0)]
 
 
-def _summarise(ended: list[tuple[Job, Result]], sign: int, draws: int) -> Best:
+def _summarise(ended: list[tuple[Job, Result]], sign: int) -> Best:
     job = ended[0][0]
     losses = defaultdict(list)
     for _, result in ended:
@@ -99,4 +99,5 @@ def _summarise(ended: list[tuple[Job, Result]], sign: int, draws: int) -> Best:
                 losses[point.budget].append(sign * point.score)
     peak = min(losses, key=lambda budget: fmean(losses[budget]), default=job.budget)
     score = fmean(result.score for _, result in ended if result.score is not None)
+    draws = tuple(each.draw for each, _ in ended if each.purpose == "finalist")
     return Best(job.trial, job.config, score, int(peak) if peak % 1 == 0 else peak, draws)

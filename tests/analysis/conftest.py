@@ -92,7 +92,7 @@ def simulate(
         "best_trial": best,
         "best_score": means.get(best),
         "best_budget": None if best is None else float(rungs[-1]),
-        "best_draws": 0 if best is None else 3,
+        "best_draws": () if best is None else (1, 2, 3),
         "elapsed_s": float(table["seconds"].sum() / 2),
         "facts": {"Data": "8,991 simulated documents, 40 labels", "Model": "kim-cnn"},
     }

@@ -78,7 +78,7 @@ def test_finalists_show_every_draw_and_the_mean(study, page):
 
 
 def test_a_search_score_is_not_passed_off_as_a_rerun(simulate):
-    tables = simulate(10, best_draws=0)
+    tables = simulate(10, best_draws=())
     text = Page(replace(tables, jobs=tables.jobs.query("purpose == 'search'"))).text
     assert "search score, not rerun" in text
     assert "Finalists" not in text

@@ -28,7 +28,7 @@ def test_from_files_to_predictions(tmp_path, study_file, synthetic):
 
     status = hpo_json("run", study_file, "--out", study)
     assert (status["state"], status["epochs"], status["failed"]) == ("finished", 100, 0)
-    assert status["best"]["draws"] == 1 and status["best"]["config"]["filters"] == 64
+    assert len(status["best"]["draws"]) == 1 and status["best"]["config"]["filters"] == 64
     assert hpo_json("run", study_file, "--out", study)["jobs"] == status["jobs"]
     longer = hpo_json("run", study_file, "--out", study, "--set", "search.total_epochs=130")
     assert longer["epochs"] == 130 and longer["trials"] > status["trials"]

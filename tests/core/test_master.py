@@ -76,7 +76,7 @@ def test_the_best_mean_wins_and_not_the_luckiest_search_score():
     finalists = {job.config["x"] for job in simulation.jobs if job.purpose == "finalist"}
     (best,) = rank_trials(simulation.history, 1, top=1)
     assert best.config["x"] == max(finalists)
-    assert (best.score, best.draws) == (pytest.approx(2 - max(finalists)), 3)
+    assert (best.score, best.draws) == (pytest.approx(2 - max(finalists)), (1, 2, 3))
 
 
 def test_a_time_limit_holds_the_finalists_and_ignores_queueing():
@@ -84,7 +84,7 @@ def test_a_time_limit_holds_the_finalists_and_ignores_queueing():
     simulation.at(5000, simulation.add_node, "a", 2)
     simulation.run()
     assert 5270 < simulation.now <= 5300.001
-    assert rank_trials(simulation.history, 1, top=1)[0].draws == 3
+    assert len(rank_trials(simulation.history, 1, top=1)[0].draws) == 3
 
 
 def test_a_job_that_outlasts_the_time_limit_is_stopped_and_left_for_an_extension():
@@ -93,7 +93,7 @@ def test_a_job_that_outlasts_the_time_limit_is_stopped_and_left_for_an_extension
     simulation.run()
     assert 45 < simulation.now < 50.001
     assert 3 in [job.trial for job, result in simulation.history if result is None]
-    assert rank_trials(simulation.history, 1, top=1)[0].draws == 1
+    assert len(rank_trials(simulation.history, 1, top=1)[0].draws) == 1
     restart(simulation, Limits(seconds=1200))
     assert all(result for job, result in simulation.run().history if job.trial == 3)
 
@@ -106,7 +106,7 @@ def test_a_finished_study_rests_until_its_limit_grows():
     restart(simulation, Limits(800))
     assert simulation.run().trained.total() == 800
     assert {job.draw for job in simulation.jobs} == {0, 1, 2, 4, 5, 6}
-    assert rank_trials(simulation.history, 1, top=1)[0].draws == 3
+    assert len(rank_trials(simulation.history, 1, top=1)[0].draws) == 3
 
 
 def test_the_first_failures_stop_a_study_with_their_cause():

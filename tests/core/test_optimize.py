@@ -104,7 +104,7 @@ def test_maximising_with_finalists_and_fractional_budgets():
         finalists=3,
         workers=0,
     )
-    assert study.best.draws == 2 and study.best.config["x"] == pytest.approx(0.3, abs=0.05)
+    assert len(study.best.draws) == 2 and study.best.config["x"] == pytest.approx(0.3, abs=0.05)
     assert sorted(set(study.to_frame().budget)) == pytest.approx([0.1, 0.3, 0.9])
     assert study.importance().main["x"] == pytest.approx(1)
 
