@@ -3,18 +3,33 @@
     python -m benchmarks.kim_step [DATA] [--threads N] [--only NAME ...]
 
 Each contender runs in a process of its own, on the same batches and first weights. Memory is how
-far that process's peak lies above what it held before the network was built.
+far its peak during the timed steps lies above what it held with only the libraries loaded. Working
+memory leaves out the weights and Adam's two moments, which are the same for all. Linux only.
 """
 
 import argparse
+import ctypes
 import json
 import os
-import resource
-import statistics
+import re
 import subprocess
 import sys
-import time
 from pathlib import Path
+from statistics import median
+from time import perf_counter
+
+import numpy as np
+import torch
+
+from hpo.models import devices
+from hpo.models.corpus.building import build_corpus
+from hpo.models.corpus.source import Source
+from hpo.models.starting import new_trainer
+from hpo.spaces.building import fixed_config
+from hpo.spaces.kim_cnn import KIM_CNN
+from hpo.workers.cache import inputs_folder
+from hpo.workers.devices import Device
+from tests.textbook import TextbookKimCnn
 
 CASES = {
     "WIPO-alpha optimum": {
@@ -37,61 +52,67 @@ CONTENDERS = (
     "textbook bfloat16",
     "textbook bfloat16 compiled",
 )
-LEAST_STEPS, MOST_STEPS, SECONDS_EACH = 2, 40, 6
+LEAST_STEPS, MOST_STEPS, SECONDS_EACH = 2, 20, 6
+
+
+def new_step(contender, config, corpus):
+    """A function that trains on a batch of documents, and the bytes of the weights."""
+    documents = np.arange(len(corpus))
+    trainer = new_trainer("kim-cnn", config, corpus, documents, horizon=27, seed=0)
+    weight_bytes = sum(weights.nbytes for weights in trainer.network.parameters())
+    if contender == "hpo float32":
+        devices.has_bfloat16 = lambda _: False
+    if contender.startswith("hpo"):
+        return trainer.step, weight_bytes
+    textbook, words = TextbookKimCnn(trainer.network), len(trainer.network.task.words)
+    adam = torch.optim.Adam(textbook.parameters(), fused=True)
+    is_compiled = "compiled" in contender
+    forward = torch.compile(textbook, dynamic=False) if is_compiled else textbook
+    texts = corpus.texts.cut(config["sequence_length"])
+
+    def step(batch):
+        tokens = torch.from_numpy(texts.take(batch).padded(words))  # to its longest text
+        if is_compiled:  # one shape, which it runs fastest
+            tokens = torch.nn.functional.pad(tokens, (0, texts.lengths.max() - tokens.shape[1]))
+        with torch.autocast("cpu", torch.bfloat16, enabled="bfloat16" in contender):
+            logits = forward(tokens)
+        targets = torch.from_numpy(corpus.main_labels[batch])
+        torch.nn.functional.cross_entropy(logits.float(), targets).backward()
+        adam.step()
+        adam.zero_grad()
+
+    return step, weight_bytes
+
+
+def peak_bytes(*, reset: bool) -> int:
+    if reset:  # to what is really in use now
+        ctypes.CDLL(None).malloc_trim(0)
+        Path("/proc/self/clear_refs").write_text("5")
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 def measure(data: Path, case: str, contender: str) -> dict[str, float]:
-    import numpy as np
-    import psutil
-    import torch
-
-    from hpo.models import devices
-    from hpo.models.corpus.building import build_corpus
-    from hpo.models.corpus.source import Source
-    from hpo.models.starting import new_trainer
-    from hpo.spaces.building import fixed_config
-    from hpo.spaces.kim_cnn import KIM_CNN
-    from hpo.workers.cache import inputs_folder
-    from tests.textbook import TextbookKimCnn
-
     parameters = dict(CASES[case])
     path = data / "patents" / parameters.pop("corpus") / "train.jsonl.gz"
     corpus = build_corpus(Source((str(path),), "subclass"), None, inputs_folder())
-    config, documents = fixed_config(KIM_CNN, parameters), np.arange(len(corpus))
-    before = psutil.Process().memory_info().rss
-    trainer = new_trainer("kim-cnn", config, corpus, documents, horizon=27, seed=0)
-    step = trainer.step
-    if contender == "hpo float32":
-        devices.has_bfloat16 = lambda _: False
-    elif contender != "hpo":
-        textbook = TextbookKimCnn(trainer.network)
-        words = len(trainer.network.task.words)
-        del trainer, step
-        adam = torch.optim.Adam(textbook.parameters(), fused=True)
-        forward = torch.compile(textbook) if "compiled" in contender else textbook
-        texts = corpus.texts.cut(config["sequence_length"])
+    config, rng = fixed_config(KIM_CNN, parameters), np.random.default_rng(0)
+    tiny = config | {"vocabulary_size": 99, "filters": 8, "sequence_length": 9}
+    new_step(contender, tiny, corpus)[0](np.arange(4))  # which loads the libraries
+    before = peak_bytes(reset=True)
+    step, weight_bytes = new_step(contender, config, corpus)
 
-        def step(batch):
-            tokens = torch.from_numpy(texts.take(batch).padded(words))  # to its longest text
-            with torch.autocast("cpu", torch.bfloat16, enabled="bfloat16" in contender):
-                logits = forward(tokens)
-            targets = torch.from_numpy(corpus.main_labels[batch])
-            torch.nn.functional.cross_entropy(logits.float(), targets).backward()
-            adam.step()
-            adam.zero_grad()
-
-    rng, seconds = np.random.default_rng(0), []
-    # Texts of changing length make the compiler run a second time.
-    warm_up = 1 if "fulltext" in str(path) else 3
-    while len(seconds) < warm_up + LEAST_STEPS or (
-        len(seconds) < MOST_STEPS and sum(seconds[warm_up:]) < SECONDS_EACH
-    ):
-        batch = rng.choice(documents, config["batch_size"], replace=False)
-        began = time.perf_counter()
+    def timed_step() -> float:
+        batch, began = rng.choice(len(corpus), config["batch_size"], replace=False), perf_counter()
         step(batch)
-        seconds.append(time.perf_counter() - began)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    return {"seconds": statistics.median(seconds[warm_up:]), "bytes": peak - before}
+        return perf_counter() - began
+
+    timed_step()  # which compiles
+    peak_bytes(reset=True)
+    seconds = []
+    while len(seconds) < LEAST_STEPS or (len(seconds) < MOST_STEPS and sum(seconds) < SECONDS_EACH):
+        seconds.append(timed_step())
+    total = peak_bytes(reset=False) - before
+    return {"seconds": median(seconds), "total": total, "working": total - 3 * weight_bytes}
 
 
 def main() -> None:
@@ -104,9 +125,9 @@ def main() -> None:
     if arguments.measure:
         print(json.dumps(measure(arguments.data, *arguments.measure)))
         return
-    from hpo.workers.devices import Device
-
-    print("| Case | Contender | Step | Times ours | Memory |\n|---|---|---|---|---|")
+    print(
+        "| Case | Contender | Step | Times ours | Memory | Working memory |\n|---|---|---|---|---|---|"
+    )
     for case in CASES:
         ours = None
         for contender in arguments.only:
@@ -116,7 +137,8 @@ def main() -> None:
             ours = ours or found["seconds"]
             print(
                 f"| {case} | {contender} | {found['seconds'] * 1e3:,.0f} ms "
-                f"| {found['seconds'] / ours:.1f} | {found['bytes'] / 1e6:,.0f} MB |",
+                f"| {found['seconds'] / ours:.1f} | {found['total'] / 1e6:,.0f} MB "
+                f"| {found['working'] / 1e6:,.0f} MB |",
                 flush=True,
             )
 

@@ -19,7 +19,7 @@ class KimCnn(Network):
         size = config["embedding_size"]
         # For each width: (width, filters, size), drawn as `nn.Conv1d` draws its weights.
         self.taps = nn.ParameterList(
-            torch.empty(width, filters, size).uniform_(-1, 1) / (width * size) ** 0.5
+            torch.empty(width, filters, size).uniform_(-1, 1).div_((width * size) ** 0.5)
             for width in range(first, first + count)
         )
         self.bias = nn.Parameter(torch.zeros(count * filters))
