@@ -125,9 +125,7 @@ def main() -> None:
     if arguments.measure:
         print(json.dumps(measure(arguments.data, *arguments.measure)))
         return
-    print(
-        "| Case | Contender | Step | Times ours | Memory | Working memory |\n|---|---|---|---|---|---|"
-    )
+    print("| Case | Contender | Step | Times ours | Memory | Working memory |\n" + "|---" * 6 + "|")
     for case in CASES:
         ours = None
         for contender in arguments.only:

@@ -60,9 +60,9 @@ class Conductor:
             if pool.failure:
                 raise HpoError(pool.failure)
             if master.unable and not master.has_workers and not others_may_join:
-                raise HpoError(f"No worker can run a job. {master.unable}. See {self._logs}.")
+                raise HpoError(f"No worker can run a job. {master.unable}")
         if master.agenda.failure:
-            raise HpoError(f"{master.agenda.failure}\nTheir logs are in {self._logs}.")
+            raise HpoError(master.agenda.failure)
         pool.finished = True
 
     def close(self, state: str) -> None:

@@ -169,11 +169,13 @@ def _train(orders: list[_Order], workplace: Path, watch: Watcher | None) -> None
     results = {attempt.job.name: attempt.result for attempt in read_store(workplace).ended}
     faults = []
     for order in due:
-        if (result := results[order.job.name]).status == "ok":
+        result = results[order.job.name]
+        trained = workplace / CHECKPOINTS / order.job.run / FILES / MODEL_FOLDER
+        if result.status == "ok" and trained.is_dir():
             order.folder.parent.mkdir(parents=True, exist_ok=True)
-            (workplace / CHECKPOINTS / order.job.run / FILES / MODEL_FOLDER).replace(
-                order.folder.resolve()
-            )
+            trained.replace(order.folder.resolve())
+        elif result.status == "ok":
+            faults.append(f"{trained} was deleted. Run the same command to train it again.")
         else:
             advice = " Lower its learning_rate." if result.status == "diverged" else ""
             faults.append(

@@ -1,6 +1,7 @@
 """Runs an agenda's jobs in a folder, from wherever its last run stopped."""
 
 import logging
+import math
 import secrets
 import sqlite3
 from collections.abc import Iterator, Mapping
@@ -37,6 +38,7 @@ class Work:
     workers: WorkersTable
     inputs: tuple[str, ...] = ()
     restore_config: ConfigReader = dict
+    top_budget: float = math.inf
     in_process: bool = False
     deliver: bool = False
     most_workers: int | None = None
@@ -57,6 +59,7 @@ def carry_out(work: Work, folder: Path, watch: Watcher | None = None) -> None:
             inputs=work.inputs,
             timeout_s=work.workers.timeout_minutes * 60,
             checkpoint_bytes=work.workers.checkpoint_gb * 1e9,
+            top_budget=work.top_budget,
             deliver=work.deliver,
         )
         try:
@@ -64,11 +67,12 @@ def carry_out(work: Work, folder: Path, watch: Watcher | None = None) -> None:
                 checkpoints = Checkpoints(
                     folder.absolute() / CHECKPOINTS,
                     None if work.deliver else setup.checkpoint_bytes,
+                    setup.top_budget,
                 )
                 with _open_pool(work, setup, checkpoints, folder) as pool:
                     conductor.conduct(pool, others_may_join=bool(work.workers.address))
                 if not work.deliver:
-                    checkpoints.evict(_BYTES_KEPT_AT_THE_END)
+                    checkpoints.tidy(_BYTES_KEPT_AT_THE_END)
         except BaseException as error:
             interrupted = not isinstance(error, Exception)
             with suppress(sqlite3.Error):  # the first error is the one to show

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ConfigSpace import ConfigurationSpace
+from pydantic import NonNegativeInt
 
 from hpo.conducting import Watcher
 from hpo.errors import HpoError, InputError, suggest
@@ -20,9 +21,9 @@ from hpo.search.limits import Limits
 from hpo.search.optimizer import OPTIMIZERS
 from hpo.search.winner import SIGNS
 from hpo.spaces.stored import config_from_plain, plain, space_to_plain
-from hpo.store import LOGS, read_store
+from hpo.store import read_store
 from hpo.study import Study
-from hpo.study_file import WorkersTable, validated
+from hpo.study_file import Positive, Seed, Table, WorkersTable, validated
 from hpo.workers.job import Objective
 
 _FULL_TRAININGS = 30  # the budget of a study that names no limit
@@ -72,6 +73,17 @@ class Search:
         )
 
 
+class _Numbers(Table):
+    min_budget: Positive
+    max_budget: Positive
+    total_budget: Positive | None
+    hours: Positive | None
+    eta: Positive
+    seed: Seed
+    finalists: NonNegativeInt
+    workers: NonNegativeInt | None
+
+
 def optimize(
     objective: Objective,
     space: ConfigurationSpace,
@@ -100,21 +112,22 @@ def optimize(
         raise InputError(f"The objective is {objective!r:.60}. Pass a function that takes a job.")
     if listen and directory is None:
         raise InputError("listen needs a directory, where the join file is written.")
-    # NumPy's numbers become Python's, which the store can hold.
-    numbers = [min_budget, max_budget, total_budget, hours, eta, seed, workers]
-    min_budget, max_budget, total_budget, hours, eta, seed, workers = plain(numbers)
-    search = Search(
-        space=space,
-        optimizer=optimizer,
-        min_budget=min_budget,
-        max_budget=max_budget,
-        eta=eta,
-        total_budget=total_budget,
-        hours=hours,
-        direction=direction,
-        finalists=finalists,
-        seed=seed,
-    )
+    numbers: dict[str, Any] = {
+        "min_budget": min_budget,
+        "max_budget": max_budget,
+        "total_budget": total_budget,
+    }
+    numbers |= {
+        "hours": hours,
+        "eta": eta,
+        "seed": seed,
+        "finalists": finalists,
+        "workers": workers,
+    }
+    numbers = plain(numbers)  # NumPy's numbers become Python's, which the store can hold
+    validated(_Numbers, numbers, place="optimize")
+    workers = numbers.pop("workers")
+    search = Search(space=space, optimizer=optimizer, direction=direction, **numbers)
     in_process = workers == 0 and not listen
     settings = {"local": 1 if in_process else workers, "listen": listen}
     settings |= {"timeout_minutes": timeout_minutes, "checkpoint_gb": checkpoint_gb}
@@ -124,7 +137,7 @@ def optimize(
         objective,
         workers=validated(WorkersTable, settings, place="optimize"),
         in_process=in_process,
-        identity={"min_budget": min_budget, "max_budget": max_budget},
+        identity={"min_budget": search.min_budget, "max_budget": search.max_budget},
         notes={"metric": "loss" if direction == "minimize" else "score", "budget_unit": "budget"},
     )
     if directory is not None:
@@ -168,18 +181,14 @@ def run_search(
         workers=workers,
         inputs=inputs,
         restore_config=partial(config_from_plain, search.space),
+        top_budget=search.max_budget,
         in_process=in_process,
     )
     carry_out(work, folder, watch)
     study = Study(folder, read_store(folder, work.restore_config))
     study.space = search.space  # with its own choices, where JSON has lists for tuples
     if not agenda.standings.leaders(1):
-        failures = [attempt.result for attempt in study.ended if attempt.result.status != "ok"]
-        why = (
-            f"{causes(failures)}\nTheir logs are in {folder / LOGS}."
-            if failures
-            else "Raise its limit."
-        )
+        why = causes(agenda.failures) if agenda.failures else "Raise its limit."
         raise HpoError(f"The study ended with no trial that succeeded. {why}")
     return study
 

@@ -128,6 +128,8 @@ class Simulation:
                 result = Result(status="ok", score=score, start=start, seconds=seconds, curve=curve)
                 node.held[job.run] = job.budget
                 events.append(CheckpointsHeld(node.name, {job.run: job.budget}))
-        node.last[worker] = JobEnded(worker, job.name, result)
-        for event in [*events, node.last[worker]] if node.connected else ():
+        events.append(JobEnded(worker, job.name, result))
+        if result.is_final:
+            node.last[worker] = events[-1]
+        for event in events if node.connected else ():
             self.send(event)

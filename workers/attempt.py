@@ -7,6 +7,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -87,7 +88,7 @@ class Attempt:
 
     def _write(self, manifest: Manifest) -> None:
         try:
-            write_manifest(self._checkpoint, manifest)
+            write_manifest(self._checkpoint, replace(manifest, fingerprint=self._job.fingerprint))
         except OSError as error:
             self.warn(f"A checkpoint could not be saved: {describe(error)}")
 
@@ -115,7 +116,7 @@ def _as_score(returned: Any) -> float:
 
 def _status_of(error: BaseException) -> Status:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return "unable"
+        return "crashed"
     torch = sys.modules.get("torch")
     out_of_memory = (MemoryError, torch.OutOfMemoryError) if torch else MemoryError
     # PyTorch has no class for running out of the host's memory.

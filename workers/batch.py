@@ -70,9 +70,7 @@ class BatchQueue:
                 wanted = f"ncpus={request.cores}:mem={megabytes}MB:ngpus={request.gpus}"
                 settings["resource_spec"] = f"select=1:{wanted}"
             kind = SLURMJob if request.system == "slurm" else PBSJob
-            template: Any = kind(
-                job_name=self._name, job_extra_directives=directives, **settings
-            )
+            template: Any = kind(job_name=self._name, job_extra_directives=directives, **settings)
         except ValueError as error:
             raise InputError(
                 f'[workers.{request.system}]: {error} Write memory as in "32GB".'

@@ -5,13 +5,18 @@ whose files no longer match was being written when its job died, and counts as l
 """
 
 import json
+import math
 import os
 import secrets
 import shutil
+import socket
+import tempfile
 import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+
+import psutil
 
 from hpo.workers.folders import Listing, list_files
 from hpo.workers.job import Job, Point
@@ -19,7 +24,7 @@ from hpo.workers.job import Job, Point
 FILES = "files"
 _MANIFEST = "manifest.json"
 _BUSY = ".busy-"
-_ABANDONED_AFTER_S = 7 * 24 * 3600
+_PROBE_BYTES = 8 << 20
 # More than any file system's tick, so that a later write always changes a file's time.
 _BACKDATING_NS = 2 * 10**9
 
@@ -30,6 +35,7 @@ class Manifest:
     curve: list[Point] = field(default_factory=list)
     score: float | None = None  # set once the job up to `budget` has ended
     seconds: float = 0.0  # of that job
+    fingerprint: str = ""  # the job's
     files: Listing = field(default_factory=dict)
 
 
@@ -57,14 +63,15 @@ def write_manifest(checkpoint: Path, manifest: Manifest) -> None:
 
 
 class Checkpoints:
-    """Several processes may share the folder: each takes a checkpoint by renaming it."""
+    """Several nodes may share the folder. A checkpoint in use is named after its process."""
 
-    def __init__(self, root: Path, limit_bytes: float | None) -> None:
-        """With no limit nothing is evicted, however full the disk."""
+    def __init__(self, root: Path, limit_bytes: float | None, top_budget: float = math.inf) -> None:
+        """With no limit nothing is evicted. No job continues a run beyond `top_budget`."""
         root.mkdir(parents=True, exist_ok=True)
         self.root = root
         self._limit_bytes = limit_bytes
-        # Of the checkpoints not in use: budget, when released, and size.
+        self._top_budget = top_budget
+        # Of the checkpoints not in use: the budget that it would save, when released, and size.
         self._idle: dict[str, tuple[float, float, int]] = {}
 
     def survey(self) -> dict[str, float]:
@@ -72,48 +79,63 @@ class Checkpoints:
         budgets: dict[str, float] = {}
         for folder in self.root.iterdir():
             run = folder.name.partition(".")[0]
-            with suppress(OSError):  # another process took it
-                if budget := read_manifest(folder).budget:
-                    budgets[run] = max(budget, budgets.get(run, 0))
-                if "." not in folder.name:
-                    self.note(run)
-                elif time.time() - folder.stat().st_mtime > _ABANDONED_AFTER_S:
-                    shutil.rmtree(folder)
+            if _BUSY in folder.name and _is_orphan(folder):
+                budget = self.adopt(run, folder)
+            else:
+                budget = self._note(run) if folder.name == run else read_manifest(folder).budget
+            if budget:
+                budgets[run] = max(budget, budgets.get(run, 0))
         return budgets
 
     def claim(self, job: Job) -> Path:
         """A folder for this attempt alone: the run's furthest usable checkpoint, or a new one."""
         self._idle.pop(job.run, None)
-        claimed = self.root / f"{job.run}{_BUSY}{secrets.token_hex(4)}"
-        folders = [self.root / job.run, *self.root.glob(f"{job.run}{_BUSY}*")]
-        manifests = {folder: read_manifest(folder) for folder in folders}
-        for folder in sorted(folders, key=lambda each: -manifests[each].budget):
-            manifest = manifests[folder]
-            if 0 < manifest.budget <= job.budget and not claimed.exists():
-                with suppress(FileNotFoundError):
-                    folder.rename(claimed)
-                    for name in list_files(claimed / FILES).keys() - manifest.files.keys():
-                        (claimed / FILES / name).unlink()
-            else:
-                shutil.rmtree(folder, ignore_errors=True)
+        owner = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(4)}"
+        claimed, idle = self.root / f"{job.run}{_BUSY}{owner}", self.root / job.run
+        usable = {}
+        for folder in (idle, *self.root.glob(f"{job.run}{_BUSY}*")):
+            manifest = read_manifest(folder)
+            if manifest.fingerprint == job.fingerprint and manifest.budget <= job.budget:
+                usable[folder] = manifest.budget
+        if furthest := max(usable, key=usable.__getitem__, default=None):
+            with suppress(OSError):  # another node took it, or is writing it
+                # The master may have given up on an attempt that still runs, and will rejoin.
+                idle.rename(claimed) if furthest == idle else shutil.copytree(furthest, claimed)
+        shutil.rmtree(idle, ignore_errors=True)
+        manifest = read_manifest(claimed)
+        if not manifest.budget:
+            shutil.rmtree(claimed, ignore_errors=True)
         (claimed / FILES).mkdir(parents=True, exist_ok=True)
+        for name in list_files(claimed / FILES).keys() - manifest.files.keys():
+            (claimed / FILES / name).unlink()
         return claimed
 
-    def release(self, job: Job, claimed: Path) -> float:
-        """Returns the budget that is kept of the run."""
-        if budget := read_manifest(claimed).budget:
-            with suppress(OSError):  # another process has released its own
-                claimed.rename(self.root / job.run)
-                self.note(job.run)
-        shutil.rmtree(claimed, ignore_errors=True)
-        return budget
+    def adopt(self, run: str, folder: Path) -> float:
+        """Keeps the folder as the run's checkpoint, unless that is further. Returns its budget."""
+        if read_manifest(folder).budget > read_manifest(self.root / run).budget:
+            shutil.rmtree(self.root / run, ignore_errors=True)
+            with suppress(OSError):  # another node was quicker
+                folder.rename(self.root / run)
+        shutil.rmtree(folder, ignore_errors=True)
+        return self._note(run)
 
-    def note(self, run: str) -> float:
-        """Counts a checkpoint that has arrived against the limit, and returns its budget."""
+    def check_room(self) -> None:
+        """Raises OSError if the disk, or the user's quota, is full."""
+        with tempfile.TemporaryFile(dir=self.root) as probe:
+            probe.write(bytes(_PROBE_BYTES))
+            os.fsync(probe.fileno())
+
+    def tidy(self, limit_bytes: float) -> None:
+        """For when no job runs any more."""
+        for leftover in self.root.glob("*.*"):
+            shutil.rmtree(leftover, ignore_errors=True)
+        self.evict(limit_bytes)
+
+    def _note(self, run: str) -> float:
         manifest = read_manifest(self.root / run)
-        size = sum(size for size, _ in manifest.files.values())
-        if size:
-            self._idle[run] = (manifest.budget, time.monotonic(), size)
+        if size := sum(size for size, _ in manifest.files.values()):
+            worth = manifest.budget if manifest.budget < self._top_budget else 0
+            self._idle[run] = (worth, time.monotonic(), size)
         return manifest.budget
 
     def evict(self, limit_bytes: float | None = None) -> list[str]:
@@ -131,3 +153,9 @@ class Checkpoints:
             shutil.rmtree(self.root / run, ignore_errors=True)
             evicted.append(run)
         return evicted
+
+
+def _is_orphan(folder: Path) -> bool:
+    """Whether its process is known to be dead. Another host's may be running."""
+    host, pid, _ = folder.name.partition(_BUSY)[2].rsplit("-", 2)
+    return host == socket.gethostname() and not psutil.pid_exists(int(pid))

@@ -8,13 +8,13 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from distributed import SchedulerPlugin
-from distributed.comm.addressing import parse_host_port, unparse_host_port
+from distributed.comm.addressing import unparse_host_port
 
 from hpo.errors import InputError
 from hpo.workers.access import Access
@@ -23,11 +23,9 @@ from hpo.workers.devices import Device
 from hpo.workers.events import LOCAL, Event, JobEnded, JobProgressed, NodeLeft, Notice, WorkerJoined
 from hpo.workers.job import Job, Setup
 from hpo.workers.node import Finish, Node, Order, Start, Stop
-from hpo.workers.transport import Hub, dask_settings, versions
+from hpo.workers.transport import EVERY_INTERFACE, Hub, dask_settings, parse_address, versions
 from hpo.workers.worker import STOP_GRACE_S
 
-_DEFAULT_PORT = 8786
-_EVERY_INTERFACE = "0.0.0.0"
 _LEAVING_S = STOP_GRACE_S + 15
 
 
@@ -122,7 +120,7 @@ class Cluster(SchedulerPlugin):
             listening.set_exception(error.__cause__ or error)
             return
         listening.set_result(hub.port)
-        own = unparse_host_port("127.0.0.1" if host == _EVERY_INTERFACE else host, hub.port)
+        own = unparse_host_port("127.0.0.1" if host == EVERY_INTERFACE else host, hub.port)
         local = asyncio.create_task(self._keep_local(replace(access, address=f"tls://{own}")))
         await self._closing.wait()
         await self._local.leave()
@@ -177,7 +175,7 @@ def open_cluster(
     join_file: Path,
 ) -> Iterator[Cluster]:
     """Without `listen`, it is on loopback and no other process has its certificate."""
-    host, port = _parse_listen(listen) if listen else ("127.0.0.1", 0)
+    host, port = parse_address(listen) if listen else ("127.0.0.1", 0)
     # Nodes that are waiting for this master hold the certificate of its last run.
     access = Access.read(join_file) if listen and join_file.exists() else Access.new()
     with ExitStack() as stack:
@@ -192,17 +190,9 @@ def open_cluster(
                 "Give an address of this machine and a free port, or port 0 for any."
             ) from error
         if listen:
-            name = socket.gethostname() if host == _EVERY_INTERFACE else host
+            name = socket.gethostname() if host == EVERY_INTERFACE else host
             replace(access, address=f"tls://{unparse_host_port(name, port)}").write(join_file)
         yield cluster
         if cluster.finished:
             join_file.unlink(missing_ok=True)
             cluster.dismiss_nodes()
-
-
-def _parse_listen(listen: str) -> tuple[str, int]:
-    with suppress(ValueError):
-        host, port = parse_host_port(listen, _DEFAULT_PORT)
-        if 0 <= port < 1 << 16:
-            return host or _EVERY_INTERFACE, port
-    raise InputError(f"Cannot listen on {listen!r}. Write HOST:PORT, as in 0.0.0.0:8786.")

@@ -26,10 +26,10 @@ class FolderService:
     """A node's folders, by area and name. A Dask `rpc` to another node has the same methods."""
 
     def __init__(
-        self, areas: Mapping[str, Path], on_arrival: Callable[[str, str], None] | None = None
+        self, areas: Mapping[str, Path], adopt_checkpoint: Callable[[str, Path], None] | None = None
     ) -> None:
         self._areas = areas
-        self._on_arrival = on_arrival
+        self._adopt_checkpoint = adopt_checkpoint
 
     def handlers(self) -> dict[str, Callable[..., Any]]:
         methods = (self.list_folder, self.read_piece, self.write_piece, self.finish_folder)
@@ -64,21 +64,22 @@ class FolderService:
                 return
             for file, (_, modified_ns) in listing.items():
                 os.utime(root / draft / file, ns=(modified_ns, modified_ns))
-            if area == "checkpoints":
-                shutil.rmtree(root / name, ignore_errors=True)
-            if not (root / name).exists():  # inputs are named by content, and may be in use
+            if area == "checkpoints" and self._adopt_checkpoint:
+                self._adopt_checkpoint(name, root / draft)
+            elif not (root / name).exists():  # inputs are named by content, and may be in use
                 (root / draft).rename(root / name)
         finally:
             shutil.rmtree(root / draft, ignore_errors=True)
-        if self._on_arrival:
-            self._on_arrival(area, name)
 
 
 async def copy_folder(source: Any, target: Any, area: str, name: str) -> None:
     """Each end is a `FolderService` or an `rpc`. The copy appears whole, or raises OSError."""
 
     async def call(method: Callable[..., Any], **arguments: Any) -> Any:
-        return await asyncio.wait_for(method(area=area, **arguments), _PIECE_TIMEOUT_S)
+        try:
+            return await asyncio.wait_for(method(area=area, **arguments), _PIECE_TIMEOUT_S)
+        except RuntimeError as error:  # Dask's word for a connection that has been closed
+            raise ConnectionError(error) from error
 
     draft = f"{name}.copy-{secrets.token_hex(4)}"
     listing, complete = await call(source.list_folder, name=name), None

@@ -33,7 +33,7 @@ class InProcess:
             attempt = Attempt(job, claimed, on_progress=lambda _: None)
             result = attempt.run(self._objective, self._device, self._inputs)
         finally:
-            self._checkpoints.release(job, claimed)
+            self._checkpoints.adopt(job.run, claimed)
         self._checkpoints.evict()
         self._events.append(JobEnded(worker, job.name, result))
 

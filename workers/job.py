@@ -1,5 +1,6 @@
 """Jobs and their results. This imports neither PyTorch nor Dask."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +14,7 @@ Status = Literal[
     "diverged",  # its score was NaN or infinite
     # These end an attempt, not the job:
     "interrupted",  # its worker was told to stop
-    "crashed",  # its worker died, hung or ran out of memory
+    "crashed",  # its worker died, hung or ran out of memory or disk
     "unable",  # its worker can run no job at all, say for a full disk
 ]
 
@@ -41,6 +42,11 @@ class Job:
         return f"{self.run}-to-{self.budget:g}"
 
     @property
+    def fingerprint(self) -> str:
+        """Tells this run from its namesake in a copy of the study that went another way."""
+        return hashlib.sha256(repr((self.seed, sorted(self.config.items()))).encode()).hexdigest()
+
+    @property
     def cost(self) -> float:
         return self.budget - self.start
 
@@ -62,6 +68,10 @@ class Result:
     seconds: float = 0.0
     error: str | None = None  # one line; on an ok result, a warning
     log: str = ""
+
+    @property
+    def is_final(self) -> bool:
+        return self.status in ("ok", "failed", "diverged")
 
 
 class Attempt(Protocol):
@@ -128,4 +138,5 @@ class Setup:
     inputs: tuple[str, ...] = ()  # folders of the master's cache that the objective reads
     timeout_s: float  # for a job that gives no sign of progress
     checkpoint_bytes: float  # for each node
+    top_budget: float  # no job continues a run beyond it
     deliver: bool = False  # whether a finished job's folder goes back to the master

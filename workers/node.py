@@ -5,7 +5,7 @@ import pickle
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -65,16 +65,17 @@ class Node:
         self._checkpoints = checkpoints
         self._inputs = inputs
         self.folders = FolderService(
-            {"checkpoints": checkpoints.root, "inputs": inputs}, self._on_arrival
+            {"checkpoints": checkpoints.root, "inputs": inputs}, self._adopt
         )
         workers = (Worker(f"{name}/{n}", device, setup, inputs) for n, device in enumerate(devices))
         self._workers = {worker.name: worker for worker in workers}
         self._threads = ThreadPoolExecutor(len(devices) + 1)
         self._running: dict[str, tuple[Job, asyncio.Task[None]]] = {}
-        # Each worker's last result is told again after a reconnection; the master ignores repeats.
+        # Each worker's last final result is told again after a reconnection, to be safe.
         self._last: dict[str, tuple[Job, Result]] = {}
         self._spoke: Spoke | None = None
         self._leaving = False
+        self._handed_over: set[str] = set()
 
     async def serve(self, access: Access) -> None:
         """Works for the master until the connection ends. Raises OSError if there is none."""
@@ -116,6 +117,12 @@ class Node:
         if spoke := self._spoke:
             await spoke.close(timeout=2, executor_wait=False)
 
+    def renew(self, setup: Setup) -> None:
+        """For a master that restarted. Running jobs carry on as they began."""
+        self._setup = setup
+        for worker in self._workers.values():
+            worker.setup = setup
+
     def close(self) -> None:
         for worker in self._workers.values():
             worker.close()
@@ -155,7 +162,7 @@ class Node:
                 await copy_folder(self._peer(start.source), self.folders, "checkpoints", job.run)
         try:
             result = await self._attempt(self._workers[start.worker], job)
-        except OSError as error:
+        except Exception as error:  # whatever it is, the master must hear that the job ended
             result = Result(status="unable", error=describe(error))
         if result.status == "interrupted" and self._leaving and self.name != LOCAL:
             with suppress(OSError):
@@ -175,10 +182,9 @@ class Node:
         use_inputs(self._inputs, self._setup.inputs)
         claimed = self._checkpoints.claim(job)
         result = await loop.run_in_executor(self._threads, worker.run, job, claimed, on_progress)
-        if result.status != "ok" and not claimed.exists():
-            # The master gave this attempt up for lost, and the next one took its folder.
-            result = replace(result, status="interrupted")
-        self._tell(CheckpointsHeld(self.name, {job.run: self._checkpoints.release(job, claimed)}))
+        self._tell(CheckpointsHeld(self.name, {job.run: self._checkpoints.adopt(job.run, claimed)}))
+        if result.status == "crashed":  # then the node may be to blame, and not the config
+            await asyncio.to_thread(self._checkpoints.check_room)
         return result
 
     async def _publish(self, worker: str, job: Job, result: Result) -> None:
@@ -188,25 +194,26 @@ class Node:
                 await self._hand_over(job.run)
             except OSError as error:  # the next attempt finds it finished, and sends it again
                 told = Result(status="crashed", error=f"Sending it failed: {describe(error)}")
-        self._last[worker] = job, result
+        if result.is_final:
+            self._last[worker] = job, result
         self._running.pop(worker, None)
         self._tell(JobEnded(worker, job.name, told))
 
     async def _hand_over_idle(self) -> None:
         held = self._checkpoints.survey()
-        handed = {job.run for job, result in self._last.values() if result.status == "interrupted"}
-        for run in sorted(held.keys() - handed, key=lambda each: -held[each]):
+        for run in sorted(held.keys() - self._handed_over, key=lambda each: -held[each]):
             with suppress(FileNotFoundError):
                 await self._hand_over(run)
 
     async def _hand_over(self, run: str) -> None:
         await copy_folder(self.folders, self._peer(LOCAL), "checkpoints", run)
+        if self._leaving:
+            self._handed_over.add(run)
 
-    def _on_arrival(self, area: str, name: str) -> None:
-        if area == "checkpoints":
-            self._tell(CheckpointsHeld(self.name, {name: self._checkpoints.note(name)}))
-            if not any(job.run == name for job, _ in self._running.values()):
-                self._evict()
+    def _adopt(self, run: str, folder: Path) -> None:
+        self._tell(CheckpointsHeld(self.name, {run: self._checkpoints.adopt(run, folder)}))
+        if not any(job.run == run for job, _ in self._running.values()):
+            self._evict()
 
     def _evict(self) -> None:
         if evicted := self._checkpoints.evict():

@@ -1,6 +1,7 @@
 """`hpo worker`: a node that joins a study, and waits for its master whenever that is away."""
 
 import asyncio
+import errno
 import logging
 import pickle
 import secrets
@@ -12,6 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from distributed.comm.addressing import unparse_host_port
 from distributed.core import rpc
 
 from hpo.errors import HpoError, InputError, Interrupted, stop_signals
@@ -23,7 +25,7 @@ from hpo.workers.devices import Device
 from hpo.workers.folders import FolderService, copy_folder
 from hpo.workers.job import Setup
 from hpo.workers.node import Node
-from hpo.workers.transport import dask_settings, versions
+from hpo.workers.transport import dask_settings, parse_address, versions
 
 _RETRY_S = 1
 
@@ -42,6 +44,8 @@ class Membership:
         self._node: Node | None = None
         self._setup: Setup | None = None
         self._access = Access.read(self.join_file)
+        if self.address:
+            self.address = unparse_host_port(*parse_address(self.address))
 
     def run(self) -> None:
         """Returns when the study has ended."""
@@ -72,7 +76,8 @@ class Membership:
         while not (self._node and self._node.finished) and self.join_file.exists():
             try:
                 node = await self._prepare()
-                log.info(f"{self._name} joins {self._access.address}: {len(self.devices)} workers.")
+                devices = ", ".join(map(str, self.devices))
+                log.info(f"{self._name} joins {self._access.address} with {devices}.")
                 await node.serve(self._access)
                 if node.unable:
                     raise HpoError(
@@ -80,6 +85,11 @@ class Membership:
                     )
                 last_contact, last_trouble = time.monotonic(), None
             except OSError as error:
+                if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EROFS):
+                    raise HpoError(
+                        f"This node's cache cannot be written ({error}). "
+                        "Free some space, or set HPO_CACHE to another disk."
+                    ) from error
                 if time.monotonic() - last_contact > self.wait_s:
                     raise HpoError(
                         f"The master at {self._access.address} has been out of reach for "
@@ -111,13 +121,16 @@ class Membership:
                 raise InputError(f"Refused: {reply['refusal']}. Install the master's version.")
             setup: Setup = pickle.loads(reply["setup"])
             await self._fetch_inputs(master, setup)
-        if not self._node or setup != self._setup:
-            if self._node:
+        if self._node and self._setup and self._setup.study_id == setup.study_id:
+            self._node.renew(setup)
+        else:
+            if self._node:  # the join file now leads to another study
                 await self._node.leave()
                 self._node.close()
-            checkpoints = Checkpoints(checkpoints_folder() / setup.study_id, setup.checkpoint_bytes)
+            root = checkpoints_folder() / setup.study_id
+            checkpoints = Checkpoints(root, setup.checkpoint_bytes, setup.top_budget)
             self._node = Node(self._name, self.devices, setup, checkpoints, inputs_folder())
-            self._setup = setup
+        self._setup = setup
         return self._node
 
     async def _fetch_inputs(self, master: rpc, setup: Setup) -> None:

@@ -4,14 +4,19 @@ import logging
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from types import SimpleNamespace
 from typing import Any
 
 import dask.config
 from distributed import Scheduler, Worker
+from distributed.comm.addressing import parse_host_port
 
+from hpo.errors import InputError
+
+EVERY_INTERFACE = "0.0.0.0"
+_DEFAULT_PORT = 8786
 _SETTINGS = {
     "admin.system-monitor.gil.enabled": False,
     "admin.system-monitor.interval": "10s",
@@ -22,6 +27,14 @@ _SETTINGS = {
     "scheduler.work-stealing": False,
     "worker.profile.enabled": False,
 }
+
+
+def parse_address(address: str) -> tuple[str, int]:
+    with suppress(ValueError):
+        host, port = parse_host_port(address, _DEFAULT_PORT)
+        if 0 <= port < 1 << 16:
+            return host or EVERY_INTERFACE, port
+    raise InputError(f"{address!r} is not an address. Write HOST:PORT, as in login1:8786.")
 
 
 def versions() -> str:

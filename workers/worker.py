@@ -30,7 +30,7 @@ class Worker:
     def __init__(self, name: str, device: Device, setup: Setup, inputs: Path) -> None:
         self.name = name
         self.device = device
-        self._setup = setup
+        self.setup = setup  # a new objective is loaded before the next job
         self._inputs = inputs
         self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         self.stopping = False
@@ -38,12 +38,12 @@ class Worker:
 
     def run(self, job: Job, checkpoint: Path, on_progress: Callable[[float], None]) -> Result:
         """Blocks until the attempt ends. Set `stopping` from another thread to end it early."""
-        if self._process.poll() is not None:
+        if self._process.poll() is not None or self._loaded not in (None, self.setup.objective):
             self._kill()
             self._spawn()
         began = time.monotonic()
         result = self._watch(job, checkpoint, on_progress)
-        if self.stopping or result.status not in ("ok", "failed", "diverged"):
+        if self.stopping or not result.is_final:
             self._kill()  # which also frees whatever memory it held
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOG_BYTES))
         log = self._log.read().decode(errors="replace")
@@ -67,7 +67,7 @@ class Worker:
             pass_fds=(theirs.fileno(), lifeline),
             start_new_session=True,  # Ctrl-C is for the node to act on
         )
-        self._loaded = False
+        self._loaded: bytes | None = None
         theirs.close()
         # However this process dies, its end of the pipe closes. The kernel then signals the
         # worker and all that it started, without needing its GIL.
@@ -81,9 +81,9 @@ class Worker:
         # Time is counted in polls, so that a node that was suspended blames no job for it.
         silent_s = stopping_s = 0.0
         try:
-            if not self._loaded:
-                greeting = (self._setup.objective, sys.path, self.device.kind, self._inputs)
-                self._connection.send(greeting)
+            if self._loaded is None:
+                self._loaded = self.setup.objective
+                self._connection.send((self._loaded, sys.path, self.device.kind, self._inputs))
             with suppress(BrokenPipeError):  # it may have left its reason in the pipe
                 self._connection.send((job, checkpoint))
             started = False
@@ -94,7 +94,7 @@ class Worker:
                     self._process.terminate()
                     stopping_s = _POLL_S
                 if self._connection.poll(_POLL_S):
-                    silent_s, started, self._loaded = 0, True, True
+                    silent_s, started = 0, True
                     if isinstance(message := self._connection.recv(), Result):
                         return message
                     if message is not None:
@@ -104,7 +104,7 @@ class Worker:
                     return self._died()
                 silent_s += _POLL_S
                 stopping_s += _POLL_S if stopping_s else 0
-                if silent_s > (self._setup.timeout_s if started else _LOADING_TIMEOUT_S):
+                if silent_s > (self.setup.timeout_s if started else _LOADING_TIMEOUT_S):
                     return self._hung(silent_s)
         except (EOFError, OSError):
             return self._died()

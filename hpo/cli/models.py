@@ -59,7 +59,7 @@ def evaluate(
     from hpo.cli import pages
     from hpo.cli.evaluation_output import format_evaluation
     from hpo.models.evaluation import evaluate_model
-    from hpo.models.prediction_files import evaluate_predictions
+    from hpo.prediction_files import evaluate_predictions
 
     if html:
         pages.check_page_path(html)
@@ -144,7 +144,7 @@ def embed(
     as_json: AsJson = False,
 ) -> None:
     """Train word vectors on documents, which need no labels."""
-    from hpo.models.vectors.exporting import export_vectors
+    from hpo.embedding import export_vectors
 
     words = export_vectors(choose_source(data, {}, text=text), out, method, size)
     if as_json:

@@ -28,10 +28,11 @@ def showing_progress() -> Iterator[Watcher]:
     console = Console(stderr=True)
     live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False)
     every_s = _REDRAW_EVERY_S if console.is_terminal else _LOG_EVERY_S
-    shown_at, shown = time.monotonic(), ""
+    shown_at, shown = math.inf, ""
 
     def watch(master: Master) -> None:
         nonlocal shown_at, shown
+        shown_at = min(shown_at, time.monotonic())  # counted from the first call
         if time.monotonic() - shown_at < every_s:
             return
         shown_at = time.monotonic()
@@ -57,7 +58,7 @@ def _summary(master: Master, workers: dict[str, WorkerState]) -> tuple[float, st
     if isinstance(agenda, StudyAgenda):
         parts.append(f"{len(agenda.standings.ended)} trials")
         for job, result in map(agenda.standings.ended.__getitem__, agenda.standings.leaders(1)):
-            parts.append(f"leader {result.score:.1%} (trial {job.trial}, {job.budget:g} epochs)")
+            parts.append(f"leader {result.score:.1%} (trial {job.trial}, at epoch {job.budget:g})")
     else:  # its jobs are long, and start from nothing
         spent += sum(each.reached or 0 for each in workers.values())
     limit = f" of {agenda.limits.budget:g}" if agenda.limits.budget < math.inf else ""

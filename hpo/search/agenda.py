@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from textwrap import indent
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,8 +16,10 @@ from hpo.workers.job import Job, Purpose, Result
 
 _FINALS_SHARE = 0.2  # the most that the finalists may take of a limit
 _TIME_MARGIN = 1.15
+_LATELY = 0.05  # of the time limit
 # A study stops after this many failures in a row: before any success, and after one.
 _FIRST_FAILURES, _LATER_FAILURES = 6, 30
+_LOG_LINES = 12
 _DIVERGENCE_WEIGHT = 0.25  # a wide range of learning rates makes some divergence normal
 
 
@@ -29,7 +32,7 @@ class Agenda(Protocol):
     def due(self, elapsed_s: float, workers: int) -> set[Purpose]:
         """The kinds of job to run now. Others are stopped, and wait for a larger limit."""
 
-    def next_jobs(self, elapsed_s: float, workers: int) -> list[Job]:
+    def next_jobs(self, elapsed_s: float) -> list[Job]:
         """There may be none until a running job ends."""
 
     def adopt(self, job: Job) -> None:
@@ -52,24 +55,26 @@ class StudyAgenda:
         self.standings = Standings(sign)
         # About the last round of finalists: the limits then, and how much of each was used up.
         self.memo: dict[str, Any] = {"rounds": 0, "limits": [0, 0], "used": [0, 0]}
+        self.memo["workers"] = [1, 0.0]  # the most seen lately, and when
         self._optimizer = optimizer
         self._sign = sign
         self._finalists = finalists
         self._seed = seed
         self._promised = 0.0  # to jobs that have not ended
         self._searching = 0
-        self._failures: list[Result] = []  # in a row
+        self.failures: list[Result] = []  # in a row
 
     def due(self, elapsed_s: float, workers: int) -> set[Purpose]:
         if self.failure or elapsed_s >= self.limits.seconds:
             return set()
-        searching = not self._closed and self._left_to_search(elapsed_s, workers).seconds > 0
+        self._note_workers(elapsed_s, workers)
+        searching = not self._closed and self._left_to_search(elapsed_s).seconds > 0
         return {"search", "finalist"} if searching else {"finalist"}
 
-    def next_jobs(self, elapsed_s: float, workers: int) -> list[Job]:
+    def next_jobs(self, elapsed_s: float) -> list[Job]:
         if self._closed:
             return []
-        search = self._left_to_search(elapsed_s, workers)
+        search = self._left_to_search(elapsed_s)
         if search.seconds > 0:
             if job := self._optimizer.ask_within(search.budget, search.seconds):
                 self._promise(job)
@@ -78,14 +83,14 @@ class StudyAgenda:
                 return []
         left, allowance = self._left(elapsed_s), self._allowance
         fitting = Limits(min(left.budget, allowance.budget), min(left.seconds, allowance.seconds))
-        count, draws, cost = self._finals(fitting, workers)
+        count, draws, cost = self._finals(fitting)
         jobs = list(self._finalist_jobs(count, draws))
         for job in jobs:
             self._promise(job)
         if jobs:
             limits = [self.limits.budget, self.limits.seconds]
             used = [self.spent + self._promised, elapsed_s + cost.seconds]
-            self.memo = {"rounds": self.memo["rounds"] + 1, "limits": limits, "used": used}
+            self.memo |= {"rounds": self.memo["rounds"] + 1, "limits": limits, "used": used}
         return jobs
 
     def adopt(self, job: Job) -> None:
@@ -104,7 +109,7 @@ class StudyAgenda:
         self._count_failures(result)
 
     def forgive(self) -> None:
-        self._failures, self.failure = [], None
+        self.failures, self.failure = [], None
 
     @property
     def _closed(self) -> bool:
@@ -121,19 +126,25 @@ class StudyAgenda:
             _FINALS_SHARE * (self.limits.seconds - seconds),
         )
 
+    def _note_workers(self, elapsed_s: float, workers: int) -> None:
+        """Workers that are briefly away must not make the finals look too slow to hold."""
+        most, seen_s = self.memo["workers"]
+        if workers >= most or (workers and elapsed_s - seen_s > _LATELY * self.limits.seconds):
+            self.memo["workers"] = [workers, elapsed_s]
+
     def _left(self, elapsed_s: float) -> Limits:
         budget = self.limits.budget - self.spent - self._promised + 1e-9  # fractions round
         return Limits(budget, self.limits.seconds - elapsed_s)
 
-    def _left_to_search(self, elapsed_s: float, workers: int) -> Limits:
-        left, (*_, reserve) = self._left(elapsed_s), self._finals(self._allowance, workers)
+    def _left_to_search(self, elapsed_s: float) -> Limits:
+        left, (*_, reserve) = self._left(elapsed_s), self._finals(self._allowance)
         return Limits(left.budget - reserve.budget, left.seconds - _TIME_MARGIN * reserve.seconds)
 
     def _promise(self, job: Job) -> None:
         self._promised += job.cost
         self._searching += job.purpose == "search"
 
-    def _finals(self, allowance: Limits, workers: int) -> tuple[int, int, Limits]:
+    def _finals(self, allowance: Limits) -> tuple[int, int, Limits]:
         """The largest round that fits: its finalists, its draws and its cost."""
         top = self._optimizer.budgets[-1]
         slowest_s = 0.0
@@ -143,7 +154,7 @@ class StudyAgenda:
         rounds = [(self._finalists, draws) for draws in range(MOST_DRAWS, 0, -1)]
         for count, draws in rounds + [(count, 1) for count in range(self._finalists - 1, 1, -1)]:
             cost = Limits(
-                count * draws * top, math.ceil(count * draws / max(1, workers)) * slowest_s
+                count * draws * top, math.ceil(count * draws / self.memo["workers"][0]) * slowest_s
             )
             if cost.budget <= allowance.budget and cost.seconds <= allowance.seconds:
                 return count, draws, cost
@@ -159,17 +170,19 @@ class StudyAgenda:
                 yield replace(job, purpose="finalist", draw=draw, seed=seed, start=0, budget=top)
 
     def _count_failures(self, result: Result) -> None:
-        self._failures = [] if result.status == "ok" else [*self._failures, result]
+        self.failures = [] if result.status == "ok" else [*self.failures, result]
         weight = sum(
-            _DIVERGENCE_WEIGHT if each.status == "diverged" else 1 for each in self._failures
+            _DIVERGENCE_WEIGHT if each.status == "diverged" else 1 for each in self.failures
         )
         if weight >= (_LATER_FAILURES if self.standings.ended else _FIRST_FAILURES):
-            self.failure = f"{len(self._failures)} jobs in a row failed. {causes(self._failures)}"
+            self.failure = f"{len(self.failures)} jobs in a row failed. {causes(self.failures)}"
 
 
 def causes(results: Sequence[Result]) -> str:
     counts = Counter(result.error for result in results).most_common(3)
-    return "Their errors:" + "".join(f"\n  {count} x {error}" for error, count in counts)
+    errors = "Their errors:" + "".join(f"\n  {count} x {error}" for error, count in counts)
+    output = "\n".join(results[0].log.splitlines()[-_LOG_LINES:])
+    return f"{errors}\nThe first one's output ends:\n{indent(output, '  | ')}" if output else errors
 
 
 class FixedAgenda:
@@ -186,7 +199,7 @@ class FixedAgenda:
     def due(self, elapsed_s: float, workers: int) -> set[Purpose]:
         return {job.purpose for job in self._jobs}
 
-    def next_jobs(self, elapsed_s: float, workers: int) -> list[Job]:
+    def next_jobs(self, elapsed_s: float) -> list[Job]:
         jobs, self._unborn = list(self._unborn.values()), {}
         return jobs
 

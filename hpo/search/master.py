@@ -18,10 +18,9 @@ from hpo.workers.events import (
 )
 from hpo.workers.job import Job, Purpose, Result
 
-# A job is set aside after this many attempts that got no further. When a whole node vanishes
-# the job is seldom to blame, so that takes many more.
-_MOST_CRASHES = 3
-_MOST_LOSSES = 12
+# A job is set aside after this many attempts that got no further. When a node vanishes or is
+# stopped, the job is seldom to blame, so that takes many more.
+_MOST_TRIES = {"crashed": 3, "interrupted": 12}
 
 
 @dataclass(frozen=True)
@@ -145,14 +144,17 @@ class Master:
             holders.pop(node, None)
         for name in self._workers_of(node):
             state = self._updated(name)
+            # A node that said goodbye may still have been sent a job, which it never began.
+            lost = Result(
+                status="interrupted", error="Its node was lost" if state.available else None
+            )
             self._withdraw(name)
             if state.job:
-                lost = Result(status="interrupted", error="Its node was lost")
-                orders += self._end(JobEnded(name, state.job, lost), setback="lost")
+                orders += self._end(JobEnded(name, state.job, lost))
             state.present = False
         return orders
 
-    def _end(self, event: JobEnded, setback: str | None = None) -> list[Order]:
+    def _end(self, event: JobEnded) -> list[Order]:
         name, result = event.worker, event.result
         orders: list[Order] = []
         if name in self._workers and self._workers[name].job == event.job:
@@ -166,11 +168,11 @@ class Master:
         if not (job := self._unfinished.get(event.job)):
             return orders  # a repeat, or the slower of two attempts
         others = self._running.pop(job.name, set()) - {name}
-        if setback or result.status == "crashed":
-            result = self._count_setback(job, result, setback or "crashed")
-        final = result.status in ("ok", "failed", "diverged")
-        orders.append(SaveAttempt(job, name, result, final))
-        if final:
+        was_told_to_stop = others or job.purpose not in self._due
+        if result.status == "crashed" or (result.status == "interrupted" and not was_told_to_stop):
+            result = self._count_setback(job, result)
+        orders.append(SaveAttempt(job, name, result, result.is_final))
+        if result.is_final:
             del self._unfinished[job.name]
             self._waiting.pop(job.name, None)
             self._setbacks.pop(job.name, None)
@@ -182,14 +184,12 @@ class Master:
             self._waiting[job.name] = job
         return orders
 
-    def _count_setback(self, job: Job, result: Result, kind: str) -> Result:
-        self._setbacks[job.name][kind] += 1
-        count = self._setbacks[job.name][kind]
-        if count < (_MOST_CRASHES if kind == "crashed" else _MOST_LOSSES):
+    def _count_setback(self, job: Job, result: Result) -> Result:
+        self._setbacks[job.name][result.status] += 1
+        if (count := self._setbacks[job.name][result.status]) < _MOST_TRIES[result.status]:
             return result
-        return replace(
-            result, status="failed", error=f"Set aside after {count} tries: {result.error}"
-        )
+        cause = result.error or "Its worker was stopped each time"
+        return replace(result, status="failed", error=f"Set aside after {count} tries: {cause}")
 
     def _note_checkpoints(self, node: str, budgets: dict[str, float]) -> None:
         for run, budget in budgets.items():
@@ -213,7 +213,7 @@ class Master:
         while self._due and (self._idle or self.done):
             if job := self._next_waiting():
                 orders.append(self._start(self._waiting.pop(job.name)))
-            elif jobs := self.agenda.next_jobs(self.elapsed_s, len(self._available)):
+            elif jobs := self.agenda.next_jobs(self.elapsed_s):
                 orders.append(SaveJobs(jobs))
                 for job in jobs:
                     self._unfinished[job.name] = self._waiting[job.name] = job

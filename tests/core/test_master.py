@@ -98,6 +98,16 @@ def test_a_job_that_outlasts_the_time_limit_is_stopped_and_left_for_an_extension
     assert all(result for job, result in simulation.run().history if job.trial == 3)
 
 
+@pytest.mark.parametrize("lost_at", [800, 925, 965])
+def test_a_moment_without_workers_neither_ends_the_search_nor_drops_the_finalists(lost_at):
+    simulation = simulate(Limits(seconds=1000), workers=9)
+    simulation.seconds = lambda job, start: 3 * (job.budget - start)
+    simulation.at(lost_at, simulation.disconnect, "a")
+    simulation.at(lost_at + 0.1, simulation.connect, "a")
+    assert simulation.run().now > 990
+    assert sum(attempt.job.purpose == "finalist" for attempt in simulation.ended) == 9
+
+
 def test_a_finished_study_rests_until_its_limit_grows():
     simulation = simulate(Limits(300)).run()
     before = list(simulation.jobs)

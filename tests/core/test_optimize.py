@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 from collections import Counter
+from pathlib import Path
 
 import cloudpickle
 import pytest
@@ -130,6 +131,32 @@ def test_a_broken_objective_stops_the_study_and_a_mended_one_resumes_it(tmp_path
         hpo.optimize(lambda job: job.config["y"], SPACE, **settings)
     assert hpo.load_study(tmp_path).state == "failed"
     assert hpo.optimize(bowl, SPACE, **settings).state == "finished"
+
+
+def test_the_error_shows_a_workers_traceback():
+    with pytest.raises(hpo.HpoError, match=r"\| +File .* in <lambda>"):
+        hpo.optimize(lambda job: job.config["y"], SPACE, workers=1)
+
+
+@pytest.mark.parametrize(
+    "setting", [{"finalists": -1}, {"seed": None}, {"seed": -1}, {"hours": "2"}, {"workers": 1.5}]
+)
+def test_a_bad_argument_is_refused_by_name(setting):
+    with pytest.raises(hpo.InputError, match=f"{next(iter(setting))} cannot be"):
+        hpo.optimize(bowl, SPACE, **setting)
+
+
+def test_a_config_that_is_always_stopped_or_always_fills_a_disk_is_set_aside():
+    def objective(job):
+        if job.trial == 0:
+            raise hpo.Stopped
+        if job.trial == 1:
+            Path("/dev/full").write_bytes(b"weights")
+        return 1.0
+
+    frame = hpo.optimize(objective, SPACE, max_budget=1, total_budget=4, workers=1).to_frame()
+    assert list(frame.status) == ["failed", "failed", "ok", "ok"]
+    assert "12 tries" in frame.error[0] and "No space left" in frame.error[1]
 
 
 def test_an_objective_that_cannot_reach_a_worker_says_why():

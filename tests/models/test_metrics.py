@@ -10,7 +10,7 @@ from hpo.errors import InputError
 from hpo.models.corpus.labels import LabelScheme
 from hpo.models.corpus.source import Source
 from hpo.models.metrics import check_metric, guesses_needed, score
-from hpo.models.prediction_files import evaluate_predictions
+from hpo.prediction_files import evaluate_predictions
 
 PATENT, PATHS, FLAT = LabelScheme("patent", "subgroup"), LabelScheme("path"), LabelScheme()
 LCA = ("lca_precision", "lca_recall", "lca_f1")

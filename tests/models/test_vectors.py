@@ -12,10 +12,10 @@ from gensim.models import FastText, KeyedVectors
 from gensim.models.fasttext import load_facebook_vectors, save_facebook_model
 from gensim.test.utils import datapath
 
+from hpo.embedding import export_vectors
 from hpo.errors import InputError
 from hpo.models.corpus.building import build_corpus
 from hpo.models.corpus.source import Source
-from hpo.models.vectors.exporting import export_vectors
 from hpo.models.vectors.files import read_vectors
 from hpo.models.vectors.preparing import prepare_vectors
 

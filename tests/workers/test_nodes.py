@@ -1,6 +1,5 @@
 """A master and real `hpo worker` processes on loopback, each with a cache of its own."""
 
-import errno
 import json
 import os
 import signal
@@ -18,12 +17,16 @@ import hpo as api
 from hpo.workers.access import Access
 from hpo.workers.batch import BatchQueue, Request
 from hpo.workers.cache import trim_inputs
+from hpo.workers.checkpoints import Checkpoints, Manifest, read_manifest, write_manifest
 from hpo.workers.devices import plan_devices
 
 # Each epoch is written down, and waits while the file `hold-EPOCH` exists.
 OBJECTIVE = """
+class Names:  # a script's own class is pickled differently each time
+    state = "state"
+
 def objective(job):
-    state = job.folder / "state"
+    state = job.folder / Names.state
     assert (int(state.read_text()) if job.start else 0) == job.start
     for epoch in range(job.start + 1, job.budget + 1):
         with (HERE / "epochs").open("a") as epochs:
@@ -54,9 +57,11 @@ class Site:
         wait_for(self.join_file.exists)
         return master
 
-    def node(self, name, **variables):
-        command = (*HPO, "worker", self.join_file, "--workers", 1)
-        return self.processes.start(*command, NODE=name, HPO_CACHE=self.folder / name, **variables)
+    def node(self, name, *wrapper, **variables):
+        command = (*wrapper, *HPO, "worker", self.join_file, "--workers", 1)
+        return self.processes.start(
+            *command, NODE=name, **{"HPO_CACHE": self.folder / name} | variables
+        )
 
     def epochs(self):
         path = self.folder / "epochs"
@@ -115,14 +120,15 @@ def test_nodes_that_each_get_sigterm_after_two_epochs_hand_a_trial_on(site):
     assert not assert_each_job_ended_once(site.study).status()["failures"]
 
 
-def test_a_suspended_node_that_wakes_gives_one_result_and_works_on(site):
+@pytest.mark.parametrize("caches", ["ab", "aa"])
+def test_a_suspended_node_that_wakes_gives_one_result_and_works_on(site, caches):
     site.hold(2)
     master, sleeper = site.master(), site.node("a")
     site.wait_for_epoch(2, "a")
     family = [sleeper, *sleeper.children()]
     for process in family:
         process.suspend()
-    site.node("b")
+    site.node("b", HPO_CACHE=site.folder / caches[1])
     site.wait_for_epoch(2, "b")
     for process in family:
         process.resume()
@@ -173,11 +179,11 @@ def test_a_full_disk_stops_that_node_and_fails_no_trial(site):
             open("/dev/full", "wb", buffering=0).write(b"weights")
         return 1.0
     """
-    master, node = site.master(full), site.node("full")
-    assert node.wait() == 1 and os.strerror(errno.ENOSPC) in node.log.read_text()
+    master, node = site.master(full), site.node("full", "prlimit", "--fsize=1000000")
+    assert node.wait() == 1 and "This node can run no job" in node.log.read_text()
     site.node("b")
     assert master.wait() == 0
-    assert "No space" in assert_each_job_ended_once(site.study).status()["failures"][0]["cause"]
+    assert "OSError" in assert_each_job_ended_once(site.study).status()["failures"][0]["cause"]
 
 
 def test_strangers_and_other_versions_are_refused(site, tmp_path):
@@ -262,6 +268,49 @@ def test_a_node_fetches_the_corpus_once_and_sends_models_back(tmp_path, syntheti
         assert json.loads((tmp_path / out / "model.json").read_text())["documents"] == 2000
         fetched.append("Fetching" in node.log.read_text())
     assert fetched == [True, False] and api.load_model(tmp_path / "second").predict(["a"])
+
+
+def test_a_master_killed_while_a_model_arrives_still_gets_it(tmp_path, synthetic, processes):
+    (tmp_path / "c.toml").write_text(
+        f'[data]\ntrain = "{synthetic}/train.jsonl"\nlevel = "section"\n'
+        "[parameters]\nfilters = 1\nembedding_size = 4000\nsequence_length = 5\n"
+        '[training]\nepochs = 1\n[workers]\nlocal = 0\nlisten = "127.0.0.1:0"\n'
+    )
+    command, work = (
+        (*HPO, "retrain", tmp_path / "c.toml", "--out", tmp_path / "m"),
+        tmp_path / "m.training",
+    )
+    master = processes.start(*command)
+    wait_for((work / "join.json").exists)
+    node = processes.start(
+        *HPO, "worker", work / "join.json", "--workers", 1, HPO_CACHE=tmp_path / "node"
+    )
+    wait_for(lambda: list(work.glob("checkpoints/*.copy-*")))
+    master.kill()
+    master.wait()
+    assert not ended(work)
+    assert processes.start(*command).wait() == node.wait() == 0
+    assert api.load_model(tmp_path / "m").predict(["a"])
+
+
+def test_the_cache_keeps_the_further_checkpoint_and_evicts_the_finished_first(tmp_path):
+    checkpoints = Checkpoints(tmp_path / "cache", limit_bytes=2500, top_budget=27)
+    for run, budget in [("a", 9), ("a", 1), ("b", 27), ("c", 3)]:
+        (tmp_path / "draft" / "files").mkdir(parents=True)
+        (tmp_path / "draft" / "files" / "weights").write_bytes(bytes(1000))
+        write_manifest(tmp_path / "draft", Manifest(budget))
+        checkpoints.adopt(run, tmp_path / "draft")
+    assert checkpoints.evict() == ["b"] and checkpoints.survey() == {"a": 9, "c": 3}
+
+
+@pytest.mark.parametrize(("x", "start"), [(0.1, 3), (0.2, 0)])
+def test_a_checkpoint_serves_only_the_config_that_wrote_it(tmp_path, x, start):
+    checkpoints = Checkpoints(tmp_path, limit_bytes=None)
+    first = api.Job(trial=0, config={"x": 0.1}, start=0, budget=3, seed=0)
+    write_manifest(folder := checkpoints.claim(first), Manifest(3, fingerprint=first.fingerprint))
+    checkpoints.adopt(first.run, folder)
+    second = api.Job(trial=0, config={"x": x}, start=3, budget=9, seed=0)
+    assert read_manifest(checkpoints.claim(second)).budget == start
 
 
 def test_each_visible_gpu_gets_a_worker_that_sees_only_it(tmp_path, monkeypatch):
