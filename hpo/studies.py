@@ -3,7 +3,7 @@
 import math
 import tempfile
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from importlib.metadata import version
 from os import PathLike
@@ -16,13 +16,15 @@ from hpo.conducting import Watcher
 from hpo.errors import HpoError, InputError, suggest
 from hpo.running import Work, carry_out
 from hpo.search.agenda import StudyAgenda, causes
+from hpo.search.bohb import Bohb
 from hpo.search.limits import Limits
-from hpo.search.optimizer import OPTIMIZERS
+from hpo.search.optimizer import OPTIMIZERS, Optimizer
 from hpo.search.winner import SIGNS
 from hpo.spaces.stored import config_from_plain, plain, space_to_plain
 from hpo.store import LOGS, read_store
 from hpo.study import Study
 from hpo.study_file import WorkersTable, validated
+from hpo.workers.adapter import WorkerObjective, is_hpbandster_worker
 from hpo.workers.job import Objective
 
 _FULL_TRAININGS = 30  # the budget of a study that names no limit
@@ -40,46 +42,67 @@ class Search:
     direction: str
     finalists: int
     seed: int
+    iterations: int | None = None
+    resampled: bool = False
 
     def agenda(self) -> StudyAgenda:
-        if self.optimizer not in OPTIMIZERS:
-            hint = suggest(self.optimizer, OPTIMIZERS)
-            raise InputError(f"There is no optimizer {self.optimizer!r}. {hint}")
         if self.direction not in SIGNS:
             raise InputError(
                 f"direction cannot be {self.direction!r}. {suggest(self.direction, SIGNS)}"
             )
-        optimizer = OPTIMIZERS[self.optimizer](
-            self.space, self.min_budget, self.max_budget, eta=self.eta, seed=self.seed
-        )
+        optimizer, limits = self._optimizer(), self.limits
+        if isinstance(optimizer, Bohb):
+            limits = replace(limits, planned_budget=optimizer.planned_budget)
         if self.limits.budget < optimizer.budgets[0] or not self.limits.seconds > 0:
             raise InputError(
                 f"The study's limit allows no job: the first needs a budget of "
                 f"{optimizer.budgets[0]:g}. Raise the limit."
             )
         sign = SIGNS[self.direction]
-        return StudyAgenda(
-            optimizer, self.limits, sign=sign, finalists=self.finalists, seed=self.seed
-        )
+        return StudyAgenda(optimizer, limits, sign=sign, finalists=self.finalists, seed=self.seed)
+
+    def _optimizer(self) -> Optimizer | Bohb:
+        if self.optimizer not in (names := [*OPTIMIZERS, "bohb"]):
+            hint = suggest(self.optimizer, names)
+            raise InputError(f"There is no optimizer {self.optimizer!r}. {hint}")
+        iterations, rungs = self.iterations, (self.min_budget, self.max_budget)
+        if iterations is not None and not (type(iterations) is int and iterations > 0):
+            raise InputError(f"iterations cannot be {iterations!r}. Give a whole number above 0.")
+        if self.optimizer == "bohb":
+            return Bohb(
+                self.space,
+                *rungs,
+                eta=self.eta,
+                seed=self.seed,
+                iterations=iterations,
+                resampled=self.resampled,
+            )
+        if iterations or self.resampled:
+            setting = "iterations" if iterations else 'split = "resampled"'
+            raise InputError(
+                f"{setting} needs Hyperband's iterations, and the optimizer {self.optimizer!r} "
+                'has none. Remove it, or set optimizer = "bohb".'
+            )
+        return OPTIMIZERS[self.optimizer](self.space, *rungs, eta=self.eta, seed=self.seed)
 
     @property
     def limits(self) -> Limits:
         seconds = math.inf if self.hours is None else self.hours * 3600
         if self.total_budget is not None:
             return Limits(self.total_budget, seconds)
-        return Limits(
-            _FULL_TRAININGS * self.max_budget if self.hours is None else math.inf, seconds
-        )
+        unlimited = self.hours is None and self.iterations is None
+        return Limits(_FULL_TRAININGS * self.max_budget if unlimited else math.inf, seconds)
 
 
 def optimize(
-    objective: Objective,
+    objective: Objective | Any,
     space: ConfigurationSpace,
     *,
     min_budget: float = 1,
     max_budget: float = 27,
     total_budget: float | None = None,
     hours: float | None = None,
+    iterations: int | None = None,
     directory: str | PathLike[str] | None = None,
     workers: int | None = None,
     seed: int = 0,
@@ -94,8 +117,12 @@ def optimize(
     """Searches `space` for the config on which `objective(job)` returns the best score.
 
     The same call resumes the study in `directory`, and a larger limit extends it. Without a
-    directory, nothing is kept on disk.
+    directory, nothing is kept on disk. An HpBandSter `Worker`, or its class, is an objective too.
     """
+    if is_hpbandster_worker(objective):
+        if direction == "maximize":
+            raise InputError("A Worker returns a loss, which is minimised. Leave direction out.")
+        objective = WorkerObjective(objective)
     if not callable(objective):
         raise InputError(f"The objective is {objective!r:.60}. Pass a function that takes a job.")
     if listen and directory is None:
@@ -114,6 +141,7 @@ def optimize(
         direction=direction,
         finalists=finalists,
         seed=seed,
+        iterations=plain(iterations),
     )
     in_process = workers == 0 and not listen
     settings = {"local": 1 if in_process else workers, "listen": listen}

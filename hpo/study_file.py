@@ -58,16 +58,17 @@ class ModelTable(Table):
 
 
 class SearchTable(Table):
-    optimizer: Literal["async-bohb", "random"] = "async-bohb"
+    optimizer: Literal["async-bohb", "bohb", "random"] = "async-bohb"
     space: str = "paper"
     metric: str | None = None
-    split: Literal["subsets", "holdout", "time"] = "subsets"
+    split: Literal["subsets", "resampled", "holdout", "time"] = "subsets"
     subset_fraction: Annotated[float, Field(gt=0, le=1)] = 0.2
     min_epochs: Count = 1
     max_epochs: Count = 27
     eta: Annotated[int, Field(ge=2)] = 3
     total_epochs: Count | None = None
     hours: Positive | None = None
+    iterations: Count | None = None
     finalists: Annotated[int, Field(ge=0)] = 3
     seed: Seed = 0
 

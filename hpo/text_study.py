@@ -116,6 +116,8 @@ def _read_search(file: StudyFile) -> tuple[ModelSpace, Search]:
         total_budget=settings.total_epochs,
         hours=settings.hours,
         direction="maximize",
+        iterations=settings.iterations,
+        resampled=settings.split == "resampled",
         finalists=settings.finalists,
         seed=settings.seed,
     )

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from hpo.search.bohb import Bohb
 from hpo.search.limits import Limits, charge
 from hpo.search.optimizer import Optimizer
 from hpo.search.winner import MOST_DRAWS, Standings
@@ -44,7 +45,7 @@ class Agenda(Protocol):
 
 class StudyAgenda:
     def __init__(
-        self, optimizer: Optimizer, limits: Limits, *, sign: int, finalists: int, seed: int
+        self, optimizer: Optimizer | Bohb, limits: Limits, *, sign: int, finalists: int, seed: int
     ) -> None:
         self.limits = limits
         self.spent = 0.0
@@ -83,7 +84,7 @@ class StudyAgenda:
         for job in jobs:
             self._promise(job)
         if jobs:
-            limits = [self.limits.budget, self.limits.seconds]
+            limits = [self._whole_budget, self.limits.seconds]
             used = [self.spent + self._promised, elapsed_s + cost.seconds]
             self.memo = {"rounds": self.memo["rounds"] + 1, "limits": limits, "used": used}
         return jobs
@@ -107,17 +108,22 @@ class StudyAgenda:
         self._failures, self.failure = [], None
 
     @property
+    def _whole_budget(self) -> float:
+        """Of the search and its finalists together."""
+        return min(self.limits.budget, self.limits.planned_budget / (1 - _FINALS_SHARE))
+
+    @property
     def _closed(self) -> bool:
         """Whether finalists were chosen, and no limit has grown since."""
         budget, seconds = self.memo["limits"]
-        return bool(self.limits.budget <= budget and self.limits.seconds <= seconds)
+        return bool(self._whole_budget <= budget and self.limits.seconds <= seconds)
 
     @property
     def _allowance(self) -> Limits:
         """The most that the next round of finalists may take."""
         budget, seconds = self.memo["used"]
         return Limits(
-            _FINALS_SHARE * (self.limits.budget - budget),
+            _FINALS_SHARE * (self._whole_budget - budget),
             _FINALS_SHARE * (self.limits.seconds - seconds),
         )
 

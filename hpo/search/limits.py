@@ -10,10 +10,12 @@ from hpo.workers.job import Job, Result
 class Limits:
     budget: float = math.inf
     seconds: float = math.inf
+    planned_budget: float = math.inf  # of a search that ends by itself, after its iterations
 
     def seconds_left(self, spent: float, elapsed_s: float) -> float:
         """Until the nearer limit, at the pace so far."""
-        by_budget = (self.budget - spent) * elapsed_s / spent if spent and elapsed_s else math.inf
+        budget = min(self.budget, self.planned_budget)
+        by_budget = (budget - spent) * elapsed_s / spent if spent and elapsed_s else math.inf
         return max(0, min(by_budget, self.seconds - elapsed_s))
 
 

@@ -8,7 +8,7 @@ from hpo.errors import InputError, suggest
 from hpo.models.corpus.store import Corpus
 from hpo.models.corpus.texts import Indices
 
-SPLIT_KINDS = ("subsets", "holdout", "time")
+SPLIT_KINDS = ("subsets", "resampled", "holdout", "time")
 VALIDATION_SHARE = 0.2  # of holdout and time
 
 _UNUSED, _TRAIN, _VALIDATION = range(3)
@@ -22,9 +22,10 @@ class Split:
 
 
 def draw_split(corpus: Corpus, kind: str, *, fraction: float, seed: int, draw: int = 0) -> Split:
-    """No text is on both sides. `fraction` matters to `subsets` alone."""
+    """No text is on both sides. `fraction` is the size of a subset."""
     if kind not in SPLIT_KINDS:
         raise InputError(f"search.split = {kind!r} is unknown. {suggest(kind, SPLIT_KINDS)}")
+    kind = "subsets" if kind == "resampled" else kind  # they differ in the draws they ask for
     count = corpus.training_count
     has_own_validation = len(corpus) > count
     largest = 1 if has_own_validation else 0.5
@@ -32,7 +33,7 @@ def draw_split(corpus: Corpus, kind: str, *, fraction: float, seed: int, draw: i
         raise InputError(
             f"search.subset_fraction = {fraction} must be above 0 and at most {largest}."
         )
-    rng = np.random.default_rng([seed % 2**64, draw])
+    rng = np.random.default_rng([seed % 2**64, draw % 2**64])
 
     if has_own_validation:
         validation = np.arange(count, len(corpus))

@@ -45,7 +45,7 @@ def folder(tmp_path):
         (DATA + "[search]\nhours = -1", "search.hours cannot be -1"),
         (DATA + "[search]\nmin_epochs = 30", "min_epochs (30) is above max_epochs (27)"),
         (DATA + "[search]\nmetric = 'acuracy'", "Did you mean 'accuracy'?"),
-        (DATA + "[search]\noptimizer = 'tpe'", "'async-bohb' or 'random'"),
+        (DATA + "[search]\noptimizer = 'tpe'", "'bohb' or 'random'"),
         (DATA + "[search]\noptimizer = 'random'\ntotal_epochs = 5", "allows no job"),
         (DATA + "[search]\nsplit = 'time'", "date"),
         (DATA + "[search]\nspace = 'papr'", 'neither "paper" nor'),
