@@ -1,6 +1,6 @@
 """The results that importance is estimated from: checked, encoded and cleared of outliers."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -42,7 +42,7 @@ def listed_results(
         scores = np.array(list(losses), dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(f"The losses must be a list of numbers: {error}.") from error
-    rows = _checked_rows(space, list(configs))
+    rows = checked_rows(space, {f"Config {index}": each for index, each in enumerate(configs)})
     if scores.shape != (len(rows),):
         raise InputError(
             f"There are {len(rows)} configs, and the losses have shape {scores.shape}. "
@@ -106,34 +106,34 @@ def _clip_outliers(scores: Floats, typical: Floats) -> Floats:
     return scores.clip(low, high)
 
 
-def _checked_rows(space: ConfigurationSpace, configs: Sequence[Mapping[str, Any]]) -> Rows:
-    given = [_checked_config(space, config, index) for index, config in enumerate(configs)]
+def checked_rows(space: ConfigurationSpace, configs: Mapping[str, Mapping[str, Any]]) -> Rows:
+    """`configs` are keyed by what a complaint should call them."""
+    given = [_checked_config(space, config, title) for title, config in configs.items()]
     rows = encode(space, given)
     should_be_active = ~np.isnan(deactivate(space, np.nan_to_num(rows)))
     for index, column in np.argwhere(should_be_active & np.isnan(rows)):
         if space[space.at[column]].size > 1:
             raise InputError(
-                f"Config {index} has no value for {space.at[column]!r}. "
+                f"{list(configs)[index]} has no value for {space.at[column]!r}. "
                 "Only a parameter whose condition is not met may be left out."
             )
     return np.where(should_be_active, np.nan_to_num(rows), np.nan)
 
 
-def _checked_config(space: ConfigurationSpace, config: object, index: int) -> dict[str, Any]:
+def _checked_config(space: ConfigurationSpace, config: object, title: str) -> dict[str, Any]:
     if not isinstance(config, Mapping):
-        raise InputError(f"Config {index} is {config!r}. Give a mapping of names to values.")
+        raise InputError(f"{title} is {config!r}. Give a mapping of names to values.")
     given = {}
     for name, value in config.items():
         if name not in space:
             raise InputError(
-                f"Config {index} sets {name!r}, which is not in the space. "
-                + suggest(str(name), space)
+                f"{title} sets {name!r}, which is not in the space. " + suggest(str(name), space)
             )
         if _allows(space[name], value):
             given[name] = value
         elif not (value is None or value != value):  # tables write inactive as None or NaN
             raise InputError(
-                f"Config {index} has {name} = {value!r}, outside the space ({space[name]}). "
+                f"{title} has {name} = {value!r}, outside the space ({space[name]}). "
                 "Widen the space or leave that result out."
             )
     return given

@@ -47,6 +47,10 @@ def carry_out(work: Work, folder: Path, watch: Watcher | None = None) -> None:
     first_notes = {"id": secrets.token_hex(8), "identity": plain(work.identity), **work.notes}
     with writing_store(folder, first_notes) as store:
         contents = store.read(work.restore_config)
+        if source := contents.notes.get("imported_from"):
+            raise InputError(
+                f"{folder} was imported from {source}, and cannot be continued. Give a new folder."
+            )
         _refuse_changes(folder, contents.notes["identity"], first_notes["identity"])
         with store.transaction():
             store.note(**work.notes)

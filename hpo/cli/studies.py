@@ -29,6 +29,7 @@ Listen = Annotated[
 class ExportFormat(StrEnum):
     toml = "toml"
     csv = "csv"
+    hpbandster = "hpbandster"
 
 
 @app.command()
@@ -137,20 +138,25 @@ def export(
     top: Annotated[int, typer.Option(min=1, help="Also write FILE-2.toml and so on.")] = 1,
     kind: Annotated[
         ExportFormat | None,
-        typer.Option("--format", help="csv has every result. [default: by FILE]"),
+        typer.Option(
+            "--format",
+            help="csv has every result; hpbandster writes a folder of logs. [default: by FILE]",
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Write the best config, ready for `retrain`."""
     from hpo.exporting import export_configs, export_results
+    from hpo.exporting_logs import export_logs
     from hpo.study import load_study
 
     study = load_study(folder)
     as_table = kind == ExportFormat.csv if kind else out.suffix.lower() == ".csv"
-    files = [
-        str(each)
-        for each in (export_results(study, out) if as_table else export_configs(study, out, top))
-    ]
+    if kind == ExportFormat.hpbandster:
+        written = export_logs(study, out)
+    else:
+        written = export_results(study, out) if as_table else export_configs(study, out, top)
+    files = [str(each) for each in written]
     print_json({"files": files}) if as_json else print("Wrote", *files)
 
 

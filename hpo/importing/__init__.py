@@ -1,0 +1,1 @@
+"""Making a study of results that were found elsewhere."""
