@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from statistics import median
 from typing import Any
 
@@ -14,6 +15,7 @@ from hpo.importing.history import Entry
 from hpo.spaces.stored import listed_values
 
 _LEAST_LOG_RATIO = 10
+_LEAST_LOG_END = 1e-12  # ConfigSpace rounds a much smaller end to 0
 _MOST_PARENT_VALUES = 12  # a parameter with more could explain any gaps by chance
 
 
@@ -54,12 +56,16 @@ def _parameter(name: str, values: list[Any]) -> Hyperparameter[Any, Any]:
         return Categorical(name, distinct)
     low, middle, high = min(values), median(values), max(values)
     # Values that were drawn on a log scale centre on the geometric mean of their ends.
-    log = 0 < _LEAST_LOG_RATIO * low <= high and middle < (
-        (math.sqrt(low * high) + (low + high) / 2) / 2
-    )
+    is_wide = _LEAST_LOG_END <= low <= high / _LEAST_LOG_RATIO
+    log = is_wide and middle < (math.sqrt(low * high) + (low + high) / 2) / 2
     if all(isinstance(each, int) for each in values):
         return Integer(name, (low, high), log=log)
-    return Float(name, (low, high), log=log)
+    # ConfigSpace rounds the ends, which could shut out the very values that they came from.
+    return Float(name, (_rounded(low, ROUND_FLOOR), _rounded(high, ROUND_CEILING)), log=log)
+
+
+def _rounded(number: float, way: str) -> float:
+    return float(Context(prec=3, rounding=way).create_decimal(repr(number)))
 
 
 def _condition(

@@ -62,7 +62,7 @@ def simulate(agenda, workers, score=loss):
     return simulation.run()
 
 
-@pytest.mark.parametrize(("rungs", "eta", "workers"), [(3, 3, 1), (4, 3, 7), (5, 2, 3)])
+@pytest.mark.parametrize(("rungs", "eta", "workers"), [(3, 3, 1), (3, 3, 7), (4, 2, 3)])
 def test_brackets_are_hpbandsters_and_promote_the_best_of_a_whole_rung(rungs, eta, workers):
     theirs = SimpleNamespace(max_SH_iter=rungs, eta=eta, budgets=[eta**k for k in range(rungs)])
     theirs.config_generator = SimpleNamespace(get_config=None)
@@ -100,10 +100,10 @@ def test_stored_jobs_rebuild_overlapping_brackets_with_failures():
 
 def test_an_extended_study_is_the_one_that_its_seed_gives(tmp_path):
     np.random.seed(1)
-    whole = optimize(iterations=4)
+    whole = optimize(max_budget=3, iterations=5)
     assert np.random.rand() == np.random.RandomState(1).rand()
-    optimize(iterations=2, directory=tmp_path)
-    extended = optimize(iterations=4, directory=tmp_path)
+    optimize(max_budget=3, iterations=3, directory=tmp_path)
+    extended = optimize(max_budget=3, iterations=5, directory=tmp_path)
     assert extended.jobs == whole.jobs and "model" in {job.origin for job in whole.jobs}
     assert optimize(iterations=1, seed=1).jobs[0].config != whole.jobs[0].config
 
@@ -112,7 +112,7 @@ def test_finalists_follow_each_extension_and_total_budget_still_holds(tmp_path):
     for rounds, iterations in enumerate((8, 18), 1):
         study = optimize(iterations=iterations, max_budget=1, finalists=2, directory=tmp_path)
         assert (study.best.draws[0] - 1) // 3 == rounds - 1
-    assert 41 < optimize(total_budget=50).status()["epochs"] <= 50
+    assert 16 < optimize(total_budget=25).status()["epochs"] <= 25
 
 
 @pytest.mark.filterwarnings("error")

@@ -127,6 +127,11 @@ def test_unclear_tables_are_refused(tmp_path, text, complaint):
         command("import", tmp_path / "a.csv", "--out", tmp_path / "a")
 
 
+def test_an_inferred_range_holds_its_own_tiny_ends(tmp_path):
+    (tmp_path / "a.csv").write_text("x,loss\n1.0791557819231376e-06,1\n2.00000004e-06,2\n")
+    assert command("import", tmp_path / "a.csv", "--out", tmp_path / "a")["ok"] == 2
+
+
 def test_a_table_names_its_own_columns(tmp_path):
     (tmp_path / "a.csv").write_text("Runs\nx;Steps;error\n1;5;0.3\n2;10;0.2\n3;10;0.4\n4;10;\n")
     options = ("--score", "error", "--budget", "steps", "--direction", "minimize")
