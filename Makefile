@@ -23,7 +23,7 @@ lint: $(INSTALLED)
 	$(BIN)/pip install --quiet --no-deps --target .check .
 	rm -rf build
 	cd .check && ../$(BIN)/mypy --config-file ../pyproject.toml --cache-dir ../.mypy_cache hpo
-	cd .check && ../$(BIN)/lint-imports --config ../pyproject.toml --no-cache
+	cd .check && ../$(BIN)/lint-imports --no-cache ../pyproject.toml
 
 install: $(INSTALLED)
 

@@ -67,8 +67,6 @@ class Search:
             hint = suggest(self.optimizer, names)
             raise InputError(f"There is no optimizer {self.optimizer!r}. {hint}")
         iterations, rungs = self.iterations, (self.min_budget, self.max_budget)
-        if iterations is not None and not (type(iterations) is int and iterations > 0):
-            raise InputError(f"iterations cannot be {iterations!r}. Give a whole number above 0.")
         if self.optimizer == "bohb":
             return Bohb(
                 self.space,

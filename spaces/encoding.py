@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from ConfigSpace import ConfigurationSpace
-from ConfigSpace.hyperparameters import IntegerHyperparameter
+from ConfigSpace.hyperparameters import FloatHyperparameter, IntegerHyperparameter
 from numpy.typing import NDArray
 
 from hpo.errors import InputError
@@ -37,6 +37,8 @@ def decode(space: ConfigurationSpace, row: Rows) -> Config:
     for (name, parameter), entry in zip(space.items(), row, strict=True):
         if not np.isnan(entry):
             value = parameter.to_value(entry)
+            if isinstance(parameter, FloatHyperparameter):  # 0.45, and not 0.44999999999999996
+                value = min(max(float(f"{value:.12g}"), parameter.lower), parameter.upper)
             config[name] = value.item() if isinstance(value, np.generic) else value
     return config
 
