@@ -1,5 +1,6 @@
 """Writing a study's best configs, or all its results."""
 
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from hpo.study import Study
 from hpo.study_file import FORMAT_VERSION, map_paths
 
 _HEADING = "Exported by hpo:"
+_SEAL = b"\n# Edit this file freely. hpo will then not export over it, since this will not match: "
 
 
 def export_configs(study: Study, out: Path, top: int = 1) -> list[Path]:
@@ -25,9 +27,11 @@ def export_configs(study: Study, out: Path, top: int = 1) -> list[Path]:
     paths = [out, *(out.with_stem(f"{out.stem}-{place + 1}") for place in range(1, len(ranking)))]
     for path in paths:
         _refuse_other_file(path, first_words=f"# {_HEADING}")
+        if path.is_file() and (text := path.read_bytes()) != _sealed(text.rpartition(_SEAL)[0]):
+            raise InputError(f"{path} has been edited since it was exported. Give another --out.")
     for path, best in zip(paths, ranking, strict=True):
         with replacing(path) as draft:
-            draft.write_text(_config_text(study, best, path), encoding="utf-8")
+            draft.write_bytes(_sealed(_config_text(study, best, path).encode()))
     return paths
 
 
@@ -48,9 +52,13 @@ def _refuse_other_file(path: Path, first_words: str) -> None:
                 raise InputError(f"{path} exists, and is no earlier export. Give another --out.")
 
 
+def _sealed(text: bytes) -> bytes:
+    return text and b"%s%s%08x\n" % (text, _SEAL, zlib.crc32(text))
+
+
 def _config_text(study: Study, best: Best, path: Path) -> str:
     file, parameters = study.notes["study_file"], dict(best.config)
-    vectors = {name: parameters.pop(name) for name in ("embeddings", "embedding_size")}
+    vectors = {name: parameters.pop(name) for name in best.config if name.startswith("embedding")}
     search = file["search"]
     tables: dict[str, Any] = {
         "format_version": FORMAT_VERSION,

@@ -11,6 +11,8 @@ from hpo.errors import InputError
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a draft to write, which then takes the place of `path` in one move."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file.")
     draft = path.with_name(f".{secrets.token_hex(4)}-{path.name}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -21,6 +23,12 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         if draft.exists():
             draft.unlink()
+
+
+def check_page_path(path: Path) -> None:
+    """`--out data.csv` is a slip that would cost the user their data."""
+    if path.exists() and (path.is_dir() or path.suffix.lower() not in (".html", ".htm")):
+        raise InputError(f"{path} exists, and is no page. Give a name such as page.html.")
 
 
 def spreadsheet_text(value: object) -> object:

@@ -14,9 +14,11 @@ from hpo.models.corpus.documents import Documents
 from hpo.models.corpus.store import Corpus
 from hpo.models.corpus.titles import read_titles
 from hpo.models.vectors.preparing import prepare_vectors
+from hpo.models.vectors.store import Vectors
 from hpo.spaces.building import ModelSpace
+from hpo.spaces.parameters import in_effect
 from hpo.spaces.stored import listed_values
-from hpo.study_file import StudyFile
+from hpo.study_file import DataTable, StudyFile
 from hpo.workers.cache import inputs_folder, trim_inputs, use_inputs
 from hpo.workers.text import Recipe, vectors_key
 
@@ -53,13 +55,41 @@ def model_entry(file: StudyFile) -> Entry:
 def prepare_data(file: StudyFile) -> Data:
     data = file.data
     if data.test:
-        Documents(data.source(data.test))  # only looks for its files
+        _refuse_test_among(data, data.test, [*data.train, *(data.validation or [])])
     validation = data.source(data.validation) if data.validation else None
     corpus = build_corpus(data.source(data.train), validation, inputs_folder())
     for reason, count in corpus.skipped.items():
         log.warning(f"Skipped {count:,} rows with {reason}.")
     titles = read_titles(Path(data.label_titles), corpus.scheme) if data.label_titles else {}
+    if titles:
+        _check_titles(f"{data.label_titles}", titles, corpus)
     return Data(corpus, titles)
+
+
+def _check_titles(place: str, titles: dict[str, str], corpus: Corpus) -> None:
+    scheme = corpus.scheme
+    nodes = {node for label in corpus.label_names for node in scheme.path(label)}
+    if scheme.kind == "path":  # a bare step would become a new label at the top
+        by_step = {node.rpartition(scheme.separator)[2]: node for node in sorted(nodes)}
+        for step in sorted(titles.keys() & by_step.keys() - nodes):
+            raise InputError(f"{place}: write {step!r} as its whole path, {by_step[step]!r}.")
+    if not (titled := nodes & titles.keys()):
+        raise InputError(
+            f"{place} has a title for none of the labels, such as {min(nodes)!r}. "
+            "Check data.label_titles."
+        )
+    log.info(f"Titles for {len(titled):,} of the {len(nodes):,} labels and their ancestors.")
+
+
+def _refuse_test_among(data: DataTable, test: list[str], others: list[str]) -> None:
+    test_files, other_files = (
+        {file.resolve() for file in Documents(data.source(paths)).files} for paths in (test, others)
+    )
+    for file in sorted(test_files & other_files):
+        raise InputError(
+            f"{file} is in data.test, and also in data.train or data.validation, so the test "
+            "would not be fair. Name the training files one by one, or move it."
+        )
 
 
 def prepare_recipe(file: StudyFile, data: Data, space: ModelSpace, horizon: int) -> Recipe:
@@ -78,6 +108,15 @@ def prepare_recipe(file: StudyFile, data: Data, space: ModelSpace, horizon: int)
         ).folder.name
         for embeddings, size in product(wanted, space.extremes("embedding_size"))
     }
+    if (asked := file.overrides.get("embedding_size")) and "embedding_size" not in in_effect(
+        space.complete({})
+    ):
+        size = Vectors(inputs_folder() / next(iter(vectors.values()))).size
+        if asked != size:
+            raise InputError(
+                f"{wanted[0]} holds vectors of {size} numbers, and embedding_size is {asked}. "
+                "Remove embedding_size: a file sets its own."
+            )
     recipe = Recipe(
         model=file.model.name,
         fixed=space.complete({}),

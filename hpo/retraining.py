@@ -115,7 +115,8 @@ def _read_order(path: Path, changes: Mapping[str, Any], trial: int, folder: Path
     recipe = prepare_recipe(file, data, ModelSpace(ConfigurationSpace(), config, {}), horizon)
     description = {
         "model": recipe.model,
-        "columns": file.data.model_dump(include={"text", "label", "id", "date", "label_separator"}),
+        "columns": file.data.model_dump(include={"text", "label", "id", "date", "label_separator"})
+        | {"read": data.corpus.columns},
         "documents": data.corpus.training_count,
         "training": recipe.identity() | {"epochs": epochs, "horizon": horizon, "seed": seed},
         "versions": versions(),
@@ -162,9 +163,8 @@ def _train(orders: list[_Order], workplace: Path, watch: Watcher | None) -> None
         deliver=True,
         most_workers=len(due),
     )
-    log.info(
-        f"Training {format_count(len(due), 'model')} for {agenda.limits.budget:g} epochs in all."
-    )
+    models, epochs = format_count(len(due), "model"), format_count(agenda.limits.budget, "epoch")
+    log.info(f"Training {models} for {epochs} in all.")
     carry_out(work, workplace, watch)
     results = {attempt.job.name: attempt.result for attempt in read_store(workplace).ended}
     faults = []
@@ -198,7 +198,8 @@ def _score_test(order: _Order) -> dict[str, Any] | None:
     from hpo.loading import load_model
     from hpo.models.evaluation import evaluate_model
 
-    evaluation = evaluate_model(load_model(order.folder), order.file.data.source(test))
+    source = order.file.data.source(test).after_training_on(order.description["columns"]["read"])
+    evaluation = evaluate_model(load_model(order.folder), source)
     log.info(f"{order.folder}: test {evaluation.headline()}")
     scores = evaluation.to_dict()
     # Only the figures: the errors quote users' documents, and a model folder gets passed around.

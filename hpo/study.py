@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, Any
 import psutil
 
 from hpo.errors import InputError, error_kind
-from hpo.files import replacing
+from hpo.files import check_page_path, replacing
 from hpo.search.limits import Limits, charge
 from hpo.search.winner import SIGNS, Best, rank_trials
+from hpo.spaces.parameters import in_effect
 from hpo.store import LOGS, Contents, read_store
 
 if TYPE_CHECKING:
@@ -79,6 +80,7 @@ class Study:
         from hpo.analysis.report import render_report
 
         target = self.folder / "report.html" if path is None else Path(path)
+        check_page_path(target)
         page = render_report(self._tables, self._importance)
         with replacing(target) as draft:
             draft.write_text(page, encoding="utf-8")
@@ -110,7 +112,10 @@ class Study:
     def _ranked(self, top: int) -> list[Best]:
         results = {attempt.job.name: attempt.result for attempt in self.ended}
         ranked = rank_trials([(job, results.get(job.name)) for job in self.jobs], self.sign, top)
-        return [replace(each, config=self.notes.get("fixed", {}) | each.config) for each in ranked]
+        return [
+            replace(each, config=in_effect(self.notes.get("fixed", {}) | each.config))
+            for each in ranked
+        ]
 
     @cached_property
     def _tables(self) -> "StudyTables":

@@ -1,5 +1,6 @@
 """Reads a study file, or an exported config, which is the same file with everything fixed."""
 
+import os
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
@@ -160,14 +161,18 @@ def read_study_file(path: Path, changes: Mapping[str, Any] | None = None) -> Stu
         ) from error
     if isinstance(version := document.get("format_version"), int):
         check_format_version(path, version, FORMAT_VERSION)
-    map_paths(document, lambda each: str(path.absolute().parent / Path(each).expanduser()))
+    map_paths(document, lambda each: _absolute(each, path.parent))
     changed: dict[str, Any] = {}
     for key, value in (changes or {}).items():
         _put(changed, key, value)
-    map_paths(changed, lambda each: str(Path(each).expanduser().absolute()))
+    map_paths(changed, lambda each: _absolute(each, Path()))
     for key in changes or {}:
         _put(document, key, reduce(getitem, key.split("."), changed))
     return validated(StudyFile, document, place=str(path))
+
+
+def _absolute(path: str, base: Path) -> str:
+    return str(base.absolute() / os.path.expanduser(path))  # noqa: PTH111 (Path's raises on a typo)
 
 
 def parse_change(text: str) -> tuple[str, Any]:
@@ -185,6 +190,8 @@ def map_paths(document: dict[str, Any], convert: Callable[[str], str]) -> None:
     """Rewrites every entry that names a file."""
 
     def mapped(value: Any, words: Sequence[str]) -> Any:
+        if isinstance(value, os.PathLike):
+            return convert(os.fspath(value))
         if isinstance(value, list):
             return [mapped(each, words) for each in value]
         if isinstance(value, dict):

@@ -7,12 +7,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hpo.conducting import Watcher
 from hpo.errors import InputError
 from hpo.models.corpus.splits import draw_split
-from hpo.models.metrics import check_metric
+from hpo.models.metrics import check_metric, score
 from hpo.preparing import model_entry, naming, prepare_data, prepare_recipe
 from hpo.spaces.building import ModelSpace, build_space, read_space
+from hpo.spaces.parameters import in_effect
 from hpo.store import check_folder
 from hpo.studies import Search, run_search
 from hpo.study import Study
@@ -61,7 +64,7 @@ def run(
             "metric": objective.metric,
             "budget_unit": "epochs",
             "study_file": file.model_dump(exclude_none=True),
-            "fixed": prepared.space.fixed,
+            "fixed": in_effect(prepared.space.fixed),
             "facts": prepared.facts,
         },
         watch=watch,
@@ -80,9 +83,12 @@ def prepare(path: Path, changes: Mapping[str, Any] | None = None) -> Prepared:
         split = draw_split(
             data.corpus, settings.split, fraction=settings.subset_fraction, seed=settings.seed
         )
-    drawn = (
-        f"{settings.split}: {len(split.train):,} to train and {len(split.validation):,} to validate"
-    )
+        # A perfect answer has no score at a level that is deeper than every label.
+        classes = np.unique(data.corpus.main_labels[split.validation])
+        truths = [[data.corpus.label_names[each]] for each in classes]
+        score(metric, truths, truths, data.corpus.scheme)
+    kind = "data.validation" if file.data.validation else settings.split
+    drawn = f"{kind}: {len(split.train):,} to train and {len(split.validation):,} to validate"
     if lacking := split.missing_labels:
         some = ", ".join(lacking[:3]) + (", ..." if len(lacking) > 3 else "")
         drawn += f"; training lacks {len(lacking):,} rare classes ({some})"
@@ -105,6 +111,10 @@ def _read_search(file: StudyFile) -> tuple[ModelSpace, Search]:
             "search.max_epochs and search.seed."
         )
     settings = file.search
+    if settings.split == "time" and file.data.validation:
+        raise InputError(
+            'search.split = "time" and data.validation each say what to validate on. Keep one.'
+        )
     base = None if settings.space == "paper" else read_space(Path(settings.space))
     space = build_space(model_entry(file).parameters, file.overrides, base)
     search = Search(

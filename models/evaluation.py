@@ -9,6 +9,7 @@ from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 from hpo.errors import InputError, suggest
+from hpo.models.corpus.columns import column_key
 from hpo.models.corpus.documents import Document, Documents
 from hpo.models.corpus.source import Source
 from hpo.models.metrics import HEADLINES, Marking, Marks, level_metrics, shared_depth
@@ -80,6 +81,7 @@ class Evaluation:
 
     def confusion(self, level: str) -> dict[str, Any]:
         """The cells that are not zero, largest first. A shallower guess stays as it is."""
+        level = next((each for each in self.levels if column_key(each) == column_key(level)), level)
         if level not in self.levels:
             raise InputError(f"These labels have no level {level!r}. {suggest(level, self.levels)}")
         depth = self.levels.index(level)

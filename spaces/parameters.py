@@ -1,8 +1,9 @@
 """How a model declares its parameters: their defaults, legal values and search ranges."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from hpo.errors import InputError
 
@@ -26,7 +27,7 @@ class Parameter:
     default: Value  # its type is the parameter's
     search: Range | Choices | None = None  # None: fixed, unless a study file says otherwise
     least: float = 1  # a number's legal values are least <= value < below
-    below: float = math.inf
+    below: float = 1e9
     needs: str | None = None  # a parameter without which, at 0, this one has no effect
     log: bool = False  # whether a range that a study file gives it is on a log scale
 
@@ -35,9 +36,9 @@ class Parameter:
         kind = type(self.default)
         if kind in (int, float) and isinstance(value, int | float) and not isinstance(value, bool):
             if not self.least <= value < self.below:
-                upper = f" and below {self.below:g}" if self.below < math.inf else ""
                 raise InputError(
-                    f"{name} cannot be {value}. Make it at least {self.least:g}{upper}."
+                    f"{name} cannot be {value}. Make it at least {self.least:g} "
+                    f"and below {self.below:g}."
                 )
             if kind(value) == value:
                 return kind(value)
@@ -48,6 +49,12 @@ class Parameter:
 
 
 Parameters = Mapping[str, Parameter]
+
+
+def in_effect(config: Mapping[str, Any]) -> dict[str, Any]:
+    """Leaves out `embedding_size` where a vectors file sets its own."""
+    has_file = Path(str(config.get("embeddings"))).is_absolute()
+    return {name: config[name] for name in config if name != "embedding_size" or not has_file}
 
 
 def learning_rate(default: float, search: Range | None = None) -> Parameter:

@@ -18,6 +18,7 @@ from hpo.cli.sources import (
     naming_options,
 )
 from hpo.errors import InputError
+from hpo.files import check_page_path
 from hpo.models.model_folder import read_description
 
 if TYPE_CHECKING:
@@ -62,7 +63,7 @@ def evaluate(
     from hpo.prediction_files import evaluate_predictions
 
     if html:
-        pages.check_page_path(html)
+        check_page_path(html)
     columns = {"text": text, "label": label, "id": id_column}
     if predictions:
         source = choose_source(paths, {}, **columns, level=level, label_separator=label_separator)
@@ -112,7 +113,7 @@ def predict(
     from hpo.models.corpus.documents import Documents
 
     if html:
-        pages.check_page_path(html)
+        check_page_path(html)
     trained = read_description(model).get("columns", {})
     documents = Documents(choose_source(data, trained, text=text, id=id_column), labelled=False)
     from hpo.models.classifier import Classifier

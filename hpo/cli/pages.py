@@ -8,7 +8,6 @@ from typing import Any
 
 from hpo.analysis.evaluation_page import render_evaluation
 from hpo.analysis.explanation_page import render_explanations
-from hpo.errors import InputError
 from hpo.files import replacing
 from hpo.models.corpus.documents import Document
 from hpo.models.evaluation import Evaluation
@@ -17,12 +16,6 @@ from hpo.models.explanations import Explanation
 log = logging.getLogger("hpo")
 
 DOCUMENTS_ON_PAGE = 200
-
-
-def check_page_path(path: Path) -> None:
-    """`--html data.csv` is a slip that would cost the user their data."""
-    if path.exists() and (path.is_dir() or path.suffix.lower() not in (".html", ".htm")):
-        raise InputError(f"{path} exists, and is no page. Give --html a name such as page.html.")
 
 
 def write_evaluation(path: Path, evaluation: Evaluation, judged: Path, data: list[str]) -> None:

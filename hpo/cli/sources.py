@@ -32,7 +32,7 @@ def choose_source(data: list[str], trained: Mapping[str, Any], **options: Any) -
     for role in ("text", "label"):
         if names := settings[role]:
             settings[role] = (names,) if isinstance(names, str) else tuple(names)
-    source = Source(tuple(data), **settings)
+    source = Source(tuple(data), **settings).after_training_on(trained.get("read", {}))
     if source.id is None:
         return source
     documents = Documents(source, labelled=False)

@@ -5,6 +5,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from hpo.analysis.formatting import (
+    format_budget,
     format_count,
     format_duration,
     format_score,
@@ -20,10 +21,11 @@ if TYPE_CHECKING:
 def describe_status(study: Study) -> str:
     status = study.status()
     left_s = status["time_left_s"]
+    spent = format_budget(status["epochs"], study.notes.get("budget_unit", "epochs"))
     lines = [
         f"{study.folder}: {status['state']} after {format_duration(status['elapsed_s'])}"
         + (f", about {format_duration(left_s)} left" if left_s else ""),
-        f"{status['trials']} trials ({status['failed']} failed), {status['epochs']:g} epochs",
+        f"{status['trials']} trials ({status['failed']} failed), {spent}",
     ]
     if status["best"]:
         lines += ["", describe_best(study)]

@@ -79,11 +79,15 @@ def _build(sources: list[Source], cache: Path, scratch: Path) -> dict[str, Any]:
 
 def _write_store(sources: list[Source], folder: Path) -> tuple[str, dict[str, Any]]:
     training = Documents(sources[0])
-    parts = [training, *(Documents(source, scheme=training.scheme) for source in sources[1:])]
     writer = StoreWriter(folder)
     skipped: Counter[str] = Counter()
     counts = [0]
-    for documents in parts:
+    for source in sources:
+        documents = training
+        if len(writer):
+            documents = Documents(
+                source.after_training_on(training.columns), scheme=training.scheme
+            )
         writer.add(documents)
         if len(writer) == counts[-1]:
             reasons = ", ".join(f"{rows} with {why}" for why, rows in documents.skipped.items())
@@ -98,7 +102,7 @@ def _write_store(sources: list[Source], folder: Path) -> tuple[str, dict[str, An
         fingerprint, date_fault = writer.finish(training.scheme, training_count=counts[1])
     except InputError as error:
         raise InputError(f"{', '.join(sources[0].paths)}: {error}") from error
-    notes = {"skipped": dict(skipped), "date_fault": date_fault}
+    notes = {"skipped": dict(skipped), "date_fault": date_fault, "columns": training.columns}
     (folder / NOTES).write_text(json.dumps(notes), encoding="ascii")
     return fingerprint, notes
 

@@ -53,7 +53,9 @@ def choose_columns(source: Source, present: Collection[str]) -> Columns:
     free = set(present).difference(*named.values())  # a label column is never also text
 
     def usual(role: str) -> tuple[str, ...]:
-        found = ([key for key in map(column_key, group) if key in free] for group in _USUAL[role])
+        trained = free.intersection(map(column_key, getattr(source, f"trained_{role}", ())))
+        among = trained or free
+        found = ([key for key in map(column_key, group) if key in among] for group in _USUAL[role])
         return tuple(keys[0] for keys in found if keys)
 
     return Columns(**{role: named[role] or usual(role) for role in _USUAL})

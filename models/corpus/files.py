@@ -5,6 +5,7 @@ import glob
 import gzip
 import io
 import lzma
+import os
 import zlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -43,10 +44,8 @@ def find_files(patterns: Sequence[str], suffixes: Collection[str]) -> list[Path]
     """Each file once, in a fixed order. A folder gives its files that have one of `suffixes`."""
     found: dict[Path, Path] = {}
     for pattern in patterns:
-        named = Path(pattern).expanduser()
-        # Path.glob takes no absolute pattern.
-        globbed = glob.iglob(str(named), recursive=True)  # noqa: PTH207
-        matches = [named] if named.exists() else sorted(map(Path, globbed))
+        named = Path(os.path.expanduser(pattern))  # noqa: PTH111 (Path's raises on a typo)
+        matches = [named] if named.exists() else _glob(named)
         if not matches:
             raise InputError(f"{pattern} does not exist and matches no file. Check the path.")
         files = [
@@ -61,6 +60,13 @@ def find_files(patterns: Sequence[str], suffixes: Collection[str]) -> list[Path]
         for file in files:
             found.setdefault(file.resolve(), file)
     return list(found.values())
+
+
+def _glob(pattern: Path) -> list[Path]:
+    """A folder that exists is taken as it is named, brackets and all."""
+    root = next(parent for parent in pattern.parents if parent.exists())
+    found = glob.iglob(str(pattern.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
+    return sorted(root / each for each in found)
 
 
 def _files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:

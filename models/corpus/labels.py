@@ -48,7 +48,8 @@ class LabelScheme:
             return code_path(raw, PATENT_LEVELS.index(self.level) + 1)[-1]
         if self.kind == "flat":
             return raw.strip()
-        steps = [step.strip() for step in self._steps(raw.strip().strip(self.separator))]
+        steps = [step.strip() for step in self._steps(raw.strip())]
+        steps = steps[not steps[0] : len(steps) - (not steps[-1])] or [""]  # as in /toys/puzzles/
         if not all(steps):
             raise InputError(
                 f"The label {raw!r} has an empty level. Fill it in, or drop the levels below it."

@@ -1,6 +1,7 @@
 """Where documents are, and what the user said about their columns and labels."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from hpo.errors import InputError, suggest
 
@@ -19,6 +20,9 @@ class Source:
     id: str | None = None
     date: str | None = None
     label_separator: str | None = None  # labels are paths, such as toys/puzzles/jigsaw
+    # The columns that training read. Where a file has them, they go before other usual names.
+    trained_text: tuple[str, ...] = ()
+    trained_label: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.paths:
@@ -34,6 +38,10 @@ class Source:
                 f"data.level = {self.level!r} is for patent codes, but data.label_separator or "
                 "several data.label columns describe a hierarchy of your own. Remove one of them."
             )
+
+    def after_training_on(self, columns: Mapping[str, Sequence[str]]) -> "Source":
+        text, label = (tuple(columns.get(role, ())) for role in ("text", "label"))
+        return replace(self, trained_text=text, trained_label=label)
 
     @property
     def level_columns(self) -> tuple[str, ...]:

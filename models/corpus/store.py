@@ -57,6 +57,7 @@ class Corpus:
         self._count: int = manifest["count"]
         notes = self._read_json(NOTES)
         self.skipped: dict[str, int] = notes["skipped"]
+        self.columns: dict[str, list[str]] = notes["columns"]  # those read, by role
         self.date_fault: str | None = notes["date_fault"]  # why the dates allow no time split
 
     def __len__(self) -> int:

@@ -43,6 +43,7 @@ def test_from_files_to_predictions(tmp_path, study_file, synthetic):
     assert hpo_json("report", study)["importance"].keys() == searched
     assert "async-bohb" in (study / "report.html").read_text()
 
+    hpo("export", study, "--out", config)  # an export that is unedited may be replaced
     hpo("export", study, "--out", tmp_path / "all.csv", "--format", "csv")
     with (tmp_path / "all.csv").open() as results:
         assert len(list(csv.DictReader(results))) == longer["jobs"]
@@ -59,6 +60,9 @@ def test_from_files_to_predictions(tmp_path, study_file, synthetic):
     truths = [json.loads(line)["labels"][0][:4] for line in test.read_text().splitlines()]
     right = [row["labels"][0] == truth for row, truth in zip(rows, truths, strict=True)]
     assert sum(right) / 200 == trained["test"]["accuracy"]
+    config.write_text(config.read_text().replace("seed = 0", "seed = 7"))
+    assert "has been edited" in hpo("export", study, "--out", config, status=2).stderr
+    assert "is no page" in hpo("report", study, "--out", config, status=2).stderr
     other = hpo("retrain", tmp_path / "best-2.toml", "--out", model, status=2)
     assert "holds a model of another config" in other.stderr
 
@@ -186,6 +190,20 @@ def test_an_interrupted_retraining_resumes_to_the_same_weights(tmp_path, synthet
         for folder in ("model", "both/c-seed-0", "both/c-seed-1")
     )
     assert resumed == same != other
+
+
+def test_a_model_reads_the_columns_that_it_was_trained_on(tmp_path):
+    rows = [f"{'red apple' if row % 2 else 'blue sky'},{'ab'[row % 2]}" for row in range(200)]
+    (tmp_path / "train.csv").write_text("\n".join(["text,category", *rows]))
+    (tmp_path / "test.csv").write_text(
+        "title,label,text,category\nblue sky blue sky,a,red apple,b\n"
+    )
+    (tmp_path / "c.toml").write_text(
+        '[data]\ntrain = "train.csv"\ntest = "test.csv"\n[parameters]\nsequence_length = 2'
+    )
+    (trained,) = hpo_json("retrain", tmp_path / "c.toml", "--out", tmp_path / "m")["models"]
+    assert trained["test"]["accuracy"] == 1
+    assert hpo_json("predict", tmp_path / "m", tmp_path / "test.csv")["labels"][0] == "b"
 
 
 def test_one_config_that_diverges_does_not_cost_the_others(tmp_path, synthetic):

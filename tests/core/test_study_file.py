@@ -6,11 +6,13 @@ from ConfigSpace import ConfigurationSpace
 
 import hpo
 from hpo.catalogue import MODELS
+from hpo.models.corpus.labels import LabelScheme
 from hpo.spaces.building import build_space, fixed_config
 from hpo.study_file import parse_change, read_study_file
 from hpo.text_study import prepare
 
 DATA = '[data]\ntrain = "rows.csv"\n'
+PATHS = '[data]\ntrain = "paths.csv"\nlabel_separator = "/"\n'
 
 
 @pytest.fixture
@@ -21,6 +23,10 @@ def folder(tmp_path):
     (tmp_path / "unlabelled.csv").write_text("text,colour\nred,a\n")
     (tmp_path / "codes.csv").write_text("text,label\nred,G06F 17/30\nblue,H04L 9/32\n")
     (tmp_path / "broken.jsonl").write_text('{"text": "a", "label": "b"}\n{"text": \n')
+    paths = (tmp_path / "rows.csv").read_text().replace(",a", ",music/jazz")
+    (tmp_path / "paths.csv").write_text(paths)
+    (tmp_path / "steps.tsv").write_text("music\tMusic\njazz\tJazz\n")
+    (tmp_path / "two.vec").write_text("a 0.1 0.2\nb 0.3 0.1\n")
     return tmp_path
 
 
@@ -66,6 +72,14 @@ def folder(tmp_path):
         (DATA + "[parameters]\nfilters = { lo = 3 }", "Did you mean 'low'?"),
         (DATA + "[training]\nepochs = 3", "belongs to a config for `hpo retrain`"),
         (DATA + "[workers]\nlocal = 0", "no other machine can join"),
+        (DATA + 'test = "r*.csv"', "also in data.train"),
+        ('[data]\ntrain = "~nobody-here/a.csv"', "does not exist"),
+        (DATA + "validation = 'one.csv'\n[search]\nsplit = 'time'", "Keep one"),
+        (DATA + "[parameters]\nfilters = { high = 1e30 }", "below 1e+09"),
+        (DATA + "[model]\nembeddings = 'two.vec'\nembedding_size = 9", "vectors of 2 numbers"),
+        (PATHS + "[search]\nmetric = 'level_5_accuracy'", "level_5_accuracy"),
+        (PATHS + "label_titles = 'steps.tsv'", "write 'jazz' as its whole path, 'music/jazz'"),
+        (DATA + "label_titles = 'steps.tsv'", "a title for none"),
         ("format_version = 2\n" + DATA, "format version 2"),
     ],
 )
@@ -91,6 +105,19 @@ def test_the_least_study_file_searches_the_papers_space_for_thirty_trainings(fol
     }
     assert search.limits.budget == 810
     assert prepare(folder / "study.toml", {"search.hours": 2}).search.limits.budget > 1e99
+
+
+def test_globs_and_paths_work_in_a_folder_with_brackets(folder):
+    (odd := folder / "data [v2]").mkdir()
+    (folder / "rows.csv").rename(odd / "rows.csv")
+    (odd / "study.toml").write_text('[data]\ntrain = "r*.csv"')
+    for changes in ({}, {"data.train": odd / "rows.csv"}):
+        assert "40 training documents" in prepare(odd / "study.toml", changes).facts["Data"]
+
+
+def test_a_separator_of_several_characters_leaves_labels_whole():
+    assert LabelScheme("path", separator=" > ").normalise("a > <5>") == "a > <5>"
+    assert LabelScheme("path", separator="--").normalise("--lang--C-") == "lang--C-"
 
 
 def test_overrides_narrow_widen_and_fix():

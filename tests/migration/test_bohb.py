@@ -93,8 +93,8 @@ def test_stored_jobs_rebuild_overlapping_brackets_with_failures():
     failed = {job.trial: job.budget for job, result in ended if result.score is None}
     assert failed and all(job.budget <= failed.get(job.trial, 9) for job in first.jobs)
     rebuilt = restored_master(agenda(5), first.jobs, ended, 0).agenda
-    assert rebuilt.next_jobs(0, 4) == []
-    (job,) = restored_master(agenda(6), first.jobs, ended, 0).agenda.next_jobs(0, 4)
+    assert rebuilt.next_jobs(0) == []
+    (job,) = restored_master(agenda(6), first.jobs, ended, 0).agenda.next_jobs(0)
     assert (job.draw, job.budget) == (-5, 9)
 
 
