@@ -1,4 +1,4 @@
-"""Prints RAL's speed beside a plain version of its paper's equations. See docs/ral.md."""
+"""Prints RAL's speed beside a plain version of its paper's equations."""
 
 import argparse
 import tempfile

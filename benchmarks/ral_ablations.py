@@ -1,6 +1,6 @@
 """Prints what the encoder, scheduled sampling and in-domain vectors each change for RAL.
 
-Scores are on a validation fifth of the training abstracts, after the last epoch. See docs/ral.md.
+Scores are on a validation fifth of the training abstracts, after the last epoch.
 """
 
 import argparse

@@ -146,4 +146,4 @@ class Membership:
 def _root(error: BaseException) -> BaseException:
     """Dask wraps an error several times over."""
     cause = error.__cause__ or getattr(error, "real_error", None) or error.__context__
-    return _root(cause) if cause else error
+    return _root(cause) if isinstance(cause, Exception) else error

@@ -68,7 +68,7 @@ def test_from_files_to_predictions(tmp_path, study_file, synthetic):
 
 
 def test_a_study_killed_again_and_again_is_the_unbroken_one(tmp_path, study_file, processes):
-    settings = ("--set", "workers.local=1", "--set", "search.total_epochs=100")
+    settings = ("--set", "workers.local=1", "--set", "search.total_epochs=450")
     hpo("run", study_file, "--out", tmp_path / "unbroken", *settings)
     folder = tmp_path / "broken"
     moments = [
@@ -95,9 +95,9 @@ def test_a_study_killed_again_and_again_is_the_unbroken_one(tmp_path, study_file
     expected = [(each.job, each.result.score) for each in unbroken.ended]
     found = [(each.job, each.result.score) for each in broken.ended]
     # A kill in the middle of a save costs that checkpoint, and its epochs come off the end.
-    searched = sum(job.purpose == "search" for job, _ in expected) - 6
+    searched = sum(job.purpose == "search" for job, _ in expected) - 25
     assert found[:searched] == expected[:searched]
-    assert broken.status()["epochs"] <= 100
+    assert broken.status()["epochs"] <= 450
 
 
 def test_the_death_of_the_master_takes_a_busy_worker_and_its_children(tmp_path, processes):
@@ -170,8 +170,8 @@ def config_of(tmp_path, synthetic, name, epochs, learning_rate=0.01):
 
 
 def test_an_interrupted_retraining_resumes_to_the_same_weights(tmp_path, synthetic, processes):
-    config = config_of(tmp_path, synthetic, "c.toml", epochs=40)
-    hpo("retrain", config, "--seeds", "0,1", "--out", tmp_path / "both")
+    config = config_of(tmp_path, synthetic, "c.toml", epochs=150)
+    hpo("retrain", config, "--out", tmp_path / "unbroken")
     master = processes.start(*HPO, "retrain", config, "--out", tmp_path / "model")
 
     def is_training():
@@ -183,13 +183,19 @@ def test_an_interrupted_retraining_resumes_to_the_same_weights(tmp_path, synthet
     master.send_signal(signal.SIGINT)
     assert master.wait() == 130 and not (tmp_path / "model").exists()
     (kept,) = (tmp_path / "model.training" / "checkpoints").glob("*/manifest.json")
-    assert 1 <= json.loads(kept.read_text())["budget"] < 40
+    assert 1 <= json.loads(kept.read_text())["budget"] < 150
     hpo("retrain", config, "--out", tmp_path / "model")
-    resumed, same, other = (
-        (tmp_path / folder / "weights.safetensors").read_bytes()
-        for folder in ("model", "both/c-seed-0", "both/c-seed-1")
-    )
-    assert resumed == same != other
+    assert weights_of(tmp_path / "model") == weights_of(tmp_path / "unbroken")
+
+
+def weights_of(model):
+    return (model / "weights.safetensors").read_bytes()
+
+
+def test_each_seed_gives_a_model_of_its_own(tmp_path, synthetic):
+    config = config_of(tmp_path, synthetic, "c.toml", epochs=1)
+    hpo("retrain", config, "--seeds", "0,1", "--out", tmp_path / "m")
+    assert weights_of(tmp_path / "m" / "c-seed-0") != weights_of(tmp_path / "m" / "c-seed-1")
 
 
 def test_a_model_reads_the_columns_that_it_was_trained_on(tmp_path):

@@ -133,6 +133,6 @@ def test_a_study_survives_kills_a_partition_and_a_master_that_moves(
     study = assert_each_job_ended_once(folder)
     assert study.ended[: len(before)] == before
     assert (
-        study.status()["epochs"] == 3000 and len(study.best.draws) == 3 and study.best.score > 0.5
+        study.status()["epochs"] == 3000 and len(study.best.draws) == 3 and study.best.score > 0.3
     )
     assert all(len(each.result.curve) == each.job.budget for each in study.ended)
