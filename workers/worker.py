@@ -32,7 +32,7 @@ class Worker:
         self.device = device
         self.setup = setup  # a new objective is loaded before the next job
         self._inputs = inputs
-        self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+        self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self.stopping = False
         self._spawn()
 
@@ -47,7 +47,7 @@ class Worker:
             self._kill()  # which also frees whatever memory it held
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOG_BYTES))
         log = self._log.read().decode(errors="replace")
-        self._log.truncate(0)
+        self._log.truncate(self._log.seek(0))  # the worker shares this position
         return replace(result, log=log, seconds=result.seconds or time.monotonic() - began)
 
     def close(self) -> None:

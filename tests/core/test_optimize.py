@@ -71,6 +71,8 @@ def test_a_closure_runs_on_workers_that_pass_folders_on(tmp_path):
     assert study.best.score == frame[frame.budget == 9].score.min()
     assert hpo.load_study(tmp_path / "a").best == study.best
     assert "hello from 0" in (tmp_path / "a" / "logs" / "search-0-0-to-1.log").read_text()
+    logs = (tmp_path / "a" / "logs").iterdir()
+    assert all(log.read_text().startswith("hello from") for log in logs)
     assert "async-bohb" in study.report(tmp_path / "a.html").read_text()
 
 
