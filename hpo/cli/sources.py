@@ -27,7 +27,8 @@ def choose_source(data: list[str], trained: Mapping[str, Any], **options: Any) -
     """The columns that the options name, and for the rest those a model was `trained` on."""
     from hpo.models.corpus.documents import Documents
 
-    settings = {role: trained.get(role) for role in ("text", "label", "id", "label_separator")}
+    roles = ("text", "label", "id", "label_separator")
+    settings: dict[str, Any] = {role: trained.get(role) for role in roles}
     settings |= {role: value for role, value in options.items() if value not in (None, [])}
     for role in ("text", "label"):
         if names := settings[role]:
