@@ -1,11 +1,14 @@
 """How a model declares its parameters: their defaults, legal values and search ranges."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from hpo.errors import InputError
+
+_MOST_WHOLE = 1e9
 
 Value = bool | int | float | str
 
@@ -27,7 +30,7 @@ class Parameter:
     default: Value  # its type is the parameter's
     search: Range | Choices | None = None  # None: fixed, unless a study file says otherwise
     least: float = 1  # a number's legal values are least <= value < below
-    below: float = 1e9
+    below: float = math.inf
     needs: str | None = None  # a parameter without which, at 0, this one has no effect
     log: bool = False  # whether a range that a study file gives it is on a log scale
 
@@ -35,10 +38,11 @@ class Parameter:
         """The value in this parameter's type, if it is legal."""
         kind = type(self.default)
         if kind in (int, float) and isinstance(value, int | float) and not isinstance(value, bool):
-            if not self.least <= value < self.below:
+            below = min(self.below, _MOST_WHOLE) if kind is int else self.below
+            if not self.least <= value < below:
+                upper = f"below {below:g}" if below < math.inf else "finite"
                 raise InputError(
-                    f"{name} cannot be {value}. Make it at least {self.least:g} "
-                    f"and below {self.below:g}."
+                    f"{name} cannot be {value}. Make it at least {self.least:g} and {upper}."
                 )
             if kind(value) == value:
                 return kind(value)

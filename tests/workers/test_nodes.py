@@ -270,6 +270,36 @@ def test_a_node_fetches_the_corpus_once_and_sends_models_back(tmp_path, syntheti
     assert fetched == [True, False] and api.load_model(tmp_path / "second").predict(["a"])
 
 
+def test_training_that_moves_to_another_node_ends_on_the_very_same_weights(
+    tmp_path, synthetic, processes
+):
+    (tmp_path / "c.toml").write_text(
+        f'[data]\ntrain = "{synthetic}/train.jsonl"\nlevel = "section"\n'
+        "[parameters]\nfilters = 32\nembedding_size = 16\n[training]\nepochs = 100\n"
+        '[workers]\nlocal = 0\nlisten = "127.0.0.1:0"\n'
+    )
+
+    def start(out):
+        master = processes.start(*HPO, "retrain", tmp_path / "c.toml", "--out", tmp_path / out)
+        wait_for((tmp_path / f"{out}.training" / "join.json").exists)
+        return master
+
+    def node(out, name):
+        join_file = tmp_path / f"{out}.training" / "join.json"
+        return processes.start(*HPO, "worker", join_file, "--cores", 1, HPO_CACHE=tmp_path / name)
+
+    master, first, work = start("moved"), node("moved", "a"), tmp_path / "moved.training"
+    wait_for(lambda: any(each["reached"] for each in api.load_study(work).status()["workers"]))
+    first.terminate()
+    assert first.wait() == 128 + signal.SIGTERM
+    assert read_manifest(work / "checkpoints" / "retrain-0-0").budget >= 1
+    node("moved", "b")
+    unbroken, _ = start("unbroken"), node("unbroken", "c")
+    assert master.wait() == unbroken.wait() == 0
+    weights = [tmp_path / out / "weights.safetensors" for out in ("moved", "unbroken")]
+    assert weights[0].read_bytes() == weights[1].read_bytes()
+
+
 def test_a_master_killed_while_a_model_arrives_still_gets_it(tmp_path, synthetic, processes):
     (tmp_path / "c.toml").write_text(
         f'[data]\ntrain = "{synthetic}/train.jsonl"\nlevel = "section"\n'
