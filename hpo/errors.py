@@ -34,6 +34,10 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f"Choose from: {', '.join(names)}."
 
 
+def missing_extra(needer: str, extra: str, error: ImportError) -> InputError:
+    return InputError(f"{needer} needs an extra ({error}). Run: pip install 'hpo-studies[{extra}]'")
+
+
 def error_kind(message: str) -> str:
     """Equal for messages that differ only in their numbers."""
     return re.sub(r"0x[0-9a-f]+|-?\d+([.,]\d+)*(e[-+]?\d+)?", "#", message)

@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 from dask.utils import parse_bytes
 
-from hpo.errors import HpoError, InputError
+from hpo.errors import HpoError, InputError, missing_extra
 from hpo.workers.cluster import Cluster
 from hpo.workers.events import Notice
 
@@ -52,10 +52,7 @@ class BatchQueue:
             from dask_jobqueue.pbs import PBSJob
             from dask_jobqueue.slurm import SLURMJob
         except ImportError as error:
-            raise InputError(
-                f"[workers.{request.system}] needs dask-jobqueue. In hpo's source folder, run: "
-                'pip install ".[cluster]"'
-            ) from error
+            raise missing_extra(f"[workers.{request.system}]", "cluster", error) from error
         self.request, self.logs, self._name = request, logs, f"hpo-{study_id[:10]}"
         settings = {
             name: getattr(request, name)

@@ -135,6 +135,8 @@ class Node:
         for name, worker in self._workers.items():
             job, _ = self._running.get(name) or self._last.get(name) or (None, None)
             self._tell(WorkerJoined(name, self.name, str(worker.device), job.name if job else None))
+        if self._leaving:
+            self._tell(NodeLeaving(self.name))
         for name, (job, result) in list(self._last.items()):
             await self._publish(name, job, result)
 

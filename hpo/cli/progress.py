@@ -11,7 +11,7 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
-from hpo.analysis.formatting import format_duration
+from hpo.analysis.formatting import format_count, format_duration
 from hpo.conducting import Watcher
 from hpo.search.agenda import StudyAgenda
 from hpo.search.master import Master, WorkerState
@@ -56,7 +56,7 @@ def _summary(master: Master, workers: dict[str, WorkerState]) -> tuple[float, st
     agenda, elapsed_s = master.agenda, master.elapsed_s
     spent, parts = agenda.spent, []
     if isinstance(agenda, StudyAgenda):
-        parts.append(f"{len(agenda.standings.ended)} trials")
+        parts.append(format_count(len(agenda.standings.ended), "trial"))
         for job, result in map(agenda.standings.ended.__getitem__, agenda.standings.leaders(1)):
             parts.append(f"leader {result.score:.1%} (trial {job.trial}, at epoch {job.budget:g})")
     else:  # its jobs are long, and start from nothing

@@ -25,7 +25,7 @@ def describe_status(study: Study) -> str:
     lines = [
         f"{study.folder}: {status['state']} after {format_duration(status['elapsed_s'])}"
         + (f", about {format_duration(left_s)} left" if left_s else ""),
-        f"{status['trials']} trials ({status['failed']} failed), {spent}",
+        f"{format_count(status['trials'], 'trial')} ({status['failed']} failed), {spent}",
     ]
     if status["best"]:
         lines += ["", describe_best(study)]

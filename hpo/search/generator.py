@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 from ConfigSpace import CategoricalHyperparameter, ConfigurationSpace, OrdinalHyperparameter
 
-from hpo.errors import InputError
+from hpo.errors import missing_extra
 from hpo.spaces import encoding
 from hpo.spaces.encoding import Config
 from hpo.workers.job import Job
@@ -21,10 +21,7 @@ class Generator:
         try:
             from hpbandster.optimizers.config_generators.bohb import BOHB
         except ImportError as error:
-            raise InputError(
-                f'The optimizer "bohb" needs hpbandster ({error}). '
-                "Run: pip install 'hpo-studies[hpbandster]'"
-            ) from error
+            raise missing_extra('The optimizer "bohb"', "hpbandster", error) from error
         self._space = copy.deepcopy(space)  # seeding it must not touch the caller's
         # It logs a traceback for each forbidden proposal, which it then replaces.
         silent = logging.Logger("hpbandster", logging.CRITICAL)
