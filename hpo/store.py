@@ -31,8 +31,8 @@ _TABLES = (
     """attempts (number INTEGER PRIMARY KEY, job TEXT NOT NULL, worker TEXT NOT NULL,
         final INTEGER NOT NULL, status TEXT NOT NULL, score REAL, start, seconds REAL NOT NULL,
         error TEXT, finished_s REAL NOT NULL)""",
-    """points (run TEXT NOT NULL, budget REAL NOT NULL, score REAL, seconds REAL NOT NULL,
-        PRIMARY KEY (run, budget)) WITHOUT ROWID""",
+    """points (job TEXT NOT NULL, budget REAL NOT NULL, score REAL, seconds REAL NOT NULL,
+        PRIMARY KEY (job, budget)) WITHOUT ROWID""",
 )
 
 
@@ -88,8 +88,8 @@ class Store:
             "INSERT INTO attempts VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (job.name, attempt.worker, attempt.final, *outcome, attempt.finished_s),
         )
-        if attempt.final:
-            points = [(job.run, *point) for point in result.curve]
+        if attempt.final:  # its whole curve: a run that lost its checkpoint has a new start
+            points = [(job.name, *point) for point in result.curve]
             self._connection.executemany("REPLACE INTO points VALUES (?, ?, ?, ?)", points)
 
     def read(self, restore_config: ConfigReader = dict) -> Contents:
@@ -98,7 +98,7 @@ class Store:
             "SELECT * FROM trials",
             "SELECT trial, purpose, draw, seed, start, budget FROM jobs ORDER BY number",
             "SELECT * FROM attempts ORDER BY number",
-            "SELECT * FROM points ORDER BY run, budget",
+            "SELECT * FROM points ORDER BY job, budget",
         )
         with self.transaction():  # kept short, since a reader holds the master up
             notes, trials, jobs, attempts, points = (
@@ -122,12 +122,12 @@ class Store:
             )
             by_name[job.name] = job
         curves = defaultdict(list)
-        for run, budget, score, seconds in points:  # SQLite stores NaN as NULL
-            curves[run].append(Point(budget, float("nan") if score is None else score, seconds))
+        for name, budget, score, seconds in points:  # SQLite stores NaN as NULL
+            curves[name].append(Point(budget, float("nan") if score is None else score, seconds))
         stored = []
         for _, name, worker, final, status, score, start, seconds, error, finished_s in attempts:
             job = by_name[name]
-            curve = tuple(point for point in curves[job.run] if point.budget <= job.budget)
+            curve = tuple(curves[name]) if final else ()
             result = Result(
                 status=status, score=score, start=start, seconds=seconds, error=error, curve=curve
             )

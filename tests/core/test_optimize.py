@@ -308,6 +308,17 @@ def test_a_half_written_folder_starts_from_nothing(tmp_path):
     assert [(each.job.start, each.result.start) for each in study.ended].count((1, 0)) == 1
 
 
+def test_a_run_that_is_trained_anew_leaves_its_earlier_jobs_curves_alone():
+    def objective(job):
+        for epoch in range(1, job.budget + 1):  # from nothing, and to other scores each time
+            job.report(epoch, job.budget)
+        return job.config["x"]
+
+    study = hpo.optimize(objective, SPACE, max_budget=3, total_budget=12, workers=0)
+    curves = {tuple(point.score for point in each.result.curve) for each in study.ended}
+    assert curves == {(1,), (3, 3, 3)}
+
+
 def test_workers_that_are_each_stopped_after_two_epochs_finish_a_trial(tmp_path):
     def objective(job):
         for epoch in range(job.start + 1, job.budget + 1):
