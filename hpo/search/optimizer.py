@@ -34,6 +34,8 @@ class _Trial:
 class Optimizer:
     """Ask for jobs and tell their losses, in any order. It has no workers and writes no files."""
 
+    _RUNGS_USED = slice(None)
+
     def __init__(
         self,
         space: ConfigurationSpace,
@@ -45,7 +47,7 @@ class Optimizer:
     ) -> None:
         check_space(space)
         self.space = space
-        self.budgets = rung_budgets(min_budget, max_budget, eta)
+        self.budgets = rung_budgets(min_budget, max_budget, eta)[self._RUNGS_USED]
         self._eta = eta
         self._seed = seed
         self._trials: list[_Trial] = []
@@ -151,17 +153,7 @@ class Optimizer:
 class RandomSearch(Optimizer):
     """Trains random configs to the full budget."""
 
-    def __init__(
-        self,
-        space: ConfigurationSpace,
-        min_budget: float,
-        max_budget: float,
-        *,
-        eta: float = 3,
-        seed: int = 0,
-    ) -> None:
-        super().__init__(space, min_budget, max_budget, eta=eta, seed=seed)
-        self.budgets = self.budgets[-1:]
+    _RUNGS_USED = slice(-1, None)
 
     def _uses_model(self, trial: int) -> bool:
         return False
