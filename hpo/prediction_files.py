@@ -2,14 +2,13 @@
 
 import logging
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hpo.errors import InputError
+from hpo.errors import InputError, naming
 from hpo.files import spreadsheet_text
 from hpo.models.corpus.codes import code_path
 from hpo.models.corpus.columns import column_key
@@ -40,7 +39,7 @@ def evaluate_predictions(path: Path, source: Source) -> Evaluation:
         documents = Documents(source, scheme=LabelScheme("patent", level))
     guesses = {}
     for identifier, row in rows.items():
-        with _naming(row.place):
+        with naming(row.place):
             guesses[identifier] = documents.scheme.parse(row.labels)
     _match_ids(path, rows, documents)
     if (most := max(map(len, guesses.values()))) < 3:
@@ -96,7 +95,7 @@ def _choose_level(path: Path, rows: Mapping[str, _Row], source: Source) -> str:
     scheme = LabelScheme("patent", source.level or PATENT_LEVELS[-1])
     depth = 1
     for row in rows.values():
-        with _naming(row.place):
+        with naming(row.place):
             depth = max([depth, *(len(code_path(code)) for code in scheme.parse(row.labels))])
     predicted = PATENT_LEVELS[depth - 1]
     if source.level not in (None, predicted):
@@ -132,11 +131,3 @@ def _list_ids(ids: Collection[str]) -> str:
     named = ", ".join(f"{identifier!r:.60}" for identifier in list(ids)[:_IDS_NAMED])
     more = f" and {len(ids) - _IDS_NAMED:,} more" if len(ids) > _IDS_NAMED else ""
     return f"the id{'s' if len(ids) > 1 else ''} {named}{more}"
-
-
-@contextmanager
-def _naming(place: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from error

@@ -1,8 +1,6 @@
 """All that a study file's jobs need. Bad input surfaces here, before any worker starts."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -35,15 +33,6 @@ class Data:
         return (
             f"{corpus.training_count:,} training documents in {len(corpus.label_names):,} classes"
         )
-
-
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Says which study file a fault is in."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
 
 
 def model_entry(file: StudyFile) -> Entry:

@@ -14,10 +14,10 @@ from ConfigSpace import ConfigurationSpace
 
 from hpo.analysis.formatting import format_count
 from hpo.conducting import Watcher
-from hpo.errors import HpoError, InputError
+from hpo.errors import HpoError, InputError, naming
 from hpo.models.corpus.documents import Documents
 from hpo.models.model_folder import DESCRIPTION, read_description
-from hpo.preparing import model_entry, naming, prepare_data, prepare_recipe
+from hpo.preparing import model_entry, prepare_data, prepare_recipe
 from hpo.running import CHECKPOINTS, Work, carry_out
 from hpo.search.agenda import FixedAgenda
 from hpo.spaces.building import ModelSpace, fixed_config
@@ -89,10 +89,10 @@ def retrain_all(
         )
         for trial, ((path, seed), folder) in enumerate(zip(wanted, folders, strict=True))
     ]
-    finished = [_is_finished(order) for order in orders]
+    due = [order for order in orders if not _is_finished(order)]
     workplace = out.resolve().with_name(f"{out.resolve().name}.training")
-    if not all(finished):
-        _train(orders, workplace, watch)
+    if due:
+        _train(orders, due, workplace, watch)
     return {order.folder: _score_test(order) for order in orders}
 
 
@@ -148,8 +148,7 @@ def _is_finished(order: _Order) -> bool:
     return True
 
 
-def _train(orders: list[_Order], workplace: Path, watch: Watcher | None) -> None:
-    due = [order for order in orders if not (order.folder / DESCRIPTION).exists()]
+def _train(orders: list[_Order], due: list[_Order], workplace: Path, watch: Watcher | None) -> None:
     agenda = FixedAgenda([order.job for order in due])
     work = Work(
         agenda=agenda,

@@ -12,9 +12,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from hpo.errors import InputError, check_format_version, suggest
 from hpo.models.corpus.source import Source
+from hpo.models.vectors import METHODS
 
 FORMAT_VERSION = 1
-TRAINED_VECTORS = ("fasttext", "word2vec")
 
 Several = Annotated[
     list[str],
@@ -198,7 +198,7 @@ def map_paths(document: dict[str, Any], convert: Callable[[str], str]) -> None:
             return {key: mapped(each, words) for key, each in value.items()}
         return convert(value) if isinstance(value, str) and value and value not in words else value
 
-    vectors = ("random", *TRAINED_VECTORS)
+    vectors = ("random", *METHODS)
     entries = {("data", key): () for key in ("train", "test", "validation", "label_titles")} | {
         ("model", "embeddings"): vectors,
         ("parameters", "embeddings"): vectors,

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from hpo.conducting import Watcher
-from hpo.errors import InputError
+from hpo.errors import InputError, naming
 from hpo.models.corpus.splits import draw_split
 from hpo.models.metrics import check_metric, score
-from hpo.preparing import model_entry, naming, prepare_data, prepare_recipe
+from hpo.preparing import model_entry, prepare_data, prepare_recipe
 from hpo.spaces.building import ModelSpace, build_space, read_space
 from hpo.spaces.parameters import in_effect
 from hpo.store import check_folder

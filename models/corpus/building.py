@@ -12,7 +12,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from hpo.errors import HpoError, InputError
+from hpo.errors import HpoError, InputError, naming
 from hpo.models.corpus.documents import Documents
 from hpo.models.corpus.source import Source
 from hpo.models.corpus.store import FORMAT_VERSION, NOTES, Corpus
@@ -98,10 +98,8 @@ def _write_store(sources: list[Source], folder: Path) -> tuple[str, dict[str, An
             )
         counts.append(len(writer))
         skipped.update(documents.skipped)
-    try:
+    with naming(", ".join(sources[0].paths)):
         fingerprint, date_fault = writer.finish(training.scheme, training_count=counts[1])
-    except InputError as error:
-        raise InputError(f"{', '.join(sources[0].paths)}: {error}") from error
     notes = {"skipped": dict(skipped), "date_fault": date_fault, "columns": training.columns}
     (folder / NOTES).write_text(json.dumps(notes), encoding="ascii")
     return fingerprint, notes

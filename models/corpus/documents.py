@@ -9,7 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hpo.errors import InputError
+from hpo.errors import InputError, naming
 from hpo.models.corpus.columns import candidate_keys, check_columns, choose_columns, column_key
 from hpo.models.corpus.files import MAX_RECORD_CHARACTERS, find_files
 from hpo.models.corpus.labels import LabelScheme, choose_scheme, refuse_merging
@@ -122,10 +122,8 @@ class Documents:
             self._check(path, seen, roles)
 
     def _check(self, path: Path, seen: dict[str, None], roles: tuple[str, ...]) -> None:
-        try:
+        with naming(path):
             check_columns(self.source, seen, roles)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from error
 
     def _locate(self, record: Record, seen: dict[str, None]) -> dict[str, list[int | None]]:
         """For each role, where its columns are in this record."""

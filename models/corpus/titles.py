@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from hpo.errors import InputError
+from hpo.errors import InputError, naming
 from hpo.models.corpus.columns import column_key
 from hpo.models.corpus.files import read_lines
 from hpo.models.corpus.labels import LabelScheme
@@ -28,10 +28,8 @@ def read_titles(path: str | Path, scheme: LabelScheme) -> dict[str, str]:
                 "Correct the line, or name the columns code and title in a header."
             )
         label, title = filled
-        try:
+        with naming(place):
             nodes = _titled_nodes(label, scheme)
-        except InputError as error:
-            raise InputError(f"{place}: {error}") from error
         while scheme.kind == "patent" and _BRACKETS.search(title):  # cross-references nest
             title = _BRACKETS.sub("", title)
         titles.update(dict.fromkeys(nodes, " ".join(title.split())))

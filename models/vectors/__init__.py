@@ -1,1 +1,3 @@
 """Word vectors: trained on the corpus, or read from users' files."""
+
+METHODS = ("fasttext", "word2vec")  # of training them

@@ -17,9 +17,10 @@ from numpy.typing import NDArray
 from hpo.errors import HpoError, InputError
 from hpo.models.corpus.building import TIMESTAMP_RESOLUTION_S
 from hpo.models.corpus.store import Corpus
+from hpo.models.vectors import METHODS
 from hpo.models.vectors.files import read_vectors
 from hpo.models.vectors.store import Vectors
-from hpo.models.vectors.training import METHODS, MOST_TRAINED_WORDS, train_vectors
+from hpo.models.vectors.training import MOST_TRAINED_WORDS, train_vectors
 
 log = logging.getLogger("hpo")
 

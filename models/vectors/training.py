@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from hpo.errors import InputError, suggest
 from hpo.models.corpus.texts import FIRST_WORD, Indices, Texts
+from hpo.models.vectors import METHODS
 
 log = logging.getLogger("hpo")
 
-METHODS = ("fasttext", "word2vec")
 MOST_TRAINED_WORDS = 200_000  # fastText builds the rarer ones from their pieces
 
 # Words read, over all passes. Small corpora get up to MOST_PASSES to reach the first.
