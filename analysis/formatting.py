@@ -14,6 +14,11 @@ def format_score(score: float | None, metric: str) -> str:
     return f"{score:.1%}" if is_fraction(metric) else format_value(float(score))
 
 
+def format_gap(gap: float, metric: str) -> str:
+    """The size of a difference between scores."""
+    return f"{100 * abs(gap):.1f} points" if is_fraction(metric) else f"{abs(gap):.3g}"
+
+
 def format_value(value: object) -> str:
     if isinstance(value, float):
         return f"{value:,.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:.4g}"

@@ -100,7 +100,7 @@ def failures(tables: StudyTables) -> list[Failure]:
 def cost(tables: StudyTables) -> Cost:
     jobs = tables.jobs
     return Cost(
-        trials=jobs["trial"].nunique(),
+        trials=jobs["trial"][jobs["trial"] >= 0].nunique(),
         jobs=len(jobs),
         failed=int((jobs["status"] != "ok").sum()),
         budget=float((jobs["budget"] - jobs["start"])[jobs["status"] == "ok"].sum()),

@@ -106,9 +106,9 @@ class Conductor:
                 self._keep_log(order)
                 if result.error:
                     what = "" if result.status == "ok" else f" ({result.status})"
+                    who = f"The {job.purpose}" if job.is_reference else f"Trial {job.trial}"
                     self._tell_once(
-                        error_kind(result.error),
-                        f"Trial {job.trial} on {worker}{what}: {result.error}",
+                        error_kind(result.error), f"{who} on {worker}{what}: {result.error}"
                     )
 
     def _keep_log(self, attempt: SaveAttempt) -> None:

@@ -37,7 +37,7 @@ def export_logs(study: Study, folder: Path) -> list[Path]:
     for name, lines in files.items():
         with replacing(folder / name) as draft:
             draft.write_text("".join(f"{json.dumps(line)}\n" for line in lines), encoding="utf-8")
-    if reruns := len(study.ended) - len(ended):
+    if reruns := sum(attempt.job.purpose == "finalist" for attempt in study.ended):
         log.warning(
             f"The format has no place for the finalists' {reruns} reruns. HpBandSter's incumbent "
             f"is the search's leader, which need not be the study's best, trial {study.best.trial}."

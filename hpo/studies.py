@@ -16,11 +16,12 @@ from pydantic import NonNegativeInt
 from hpo.conducting import Watcher
 from hpo.errors import HpoError, InputError, suggest
 from hpo.running import Work, carry_out
-from hpo.search.agenda import StudyAgenda, causes
+from hpo.search.agenda import Reference, StudyAgenda, causes
 from hpo.search.bohb import Bohb
 from hpo.search.limits import Limits
-from hpo.search.optimizer import OPTIMIZERS, Optimizer
+from hpo.search.optimizer import OPTIMIZERS, Optimizer, check_space
 from hpo.search.winner import SIGNS
+from hpo.spaces.encoding import Config, decode
 from hpo.spaces.stored import config_from_plain, plain, space_to_plain
 from hpo.store import read_store
 from hpo.study import Study
@@ -45,6 +46,7 @@ class Search:
     seed: int
     iterations: int | None = None
     resampled: bool = False
+    references: tuple[Reference, ...] = ()
 
     def agenda(self) -> StudyAgenda:
         if self.direction not in SIGNS:
@@ -60,7 +62,14 @@ class Search:
                 f"{optimizer.budgets[0]:g}. Raise the limit."
             )
         sign = SIGNS[self.direction]
-        return StudyAgenda(optimizer, limits, sign=sign, finalists=self.finalists, seed=self.seed)
+        return StudyAgenda(
+            optimizer,
+            limits,
+            sign=sign,
+            finalists=self.finalists,
+            seed=self.seed,
+            references=self.references,
+        )
 
     def _optimizer(self) -> Optimizer | Bohb:
         if self.optimizer not in (names := [*OPTIMIZERS, "bohb"]):
@@ -154,6 +163,10 @@ def optimize(
     validated(_Numbers, numbers, place="optimize")
     workers = numbers.pop("workers")
     search = Search(space=space, optimizer=optimizer, direction=direction, **numbers)
+    if search.finalists:
+        check_space(space)
+        default = decode(space, space.get_default_configuration().get_array())
+        search = replace(search, references=(default_reference(default, search.max_budget),))
     in_process = workers == 0 and not listen
     settings = {"local": 1 if in_process else workers, "listen": listen}
     settings |= {"timeout_minutes": timeout_minutes, "checkpoint_gb": checkpoint_gb}
@@ -202,6 +215,7 @@ def run_search(
             **notes,
             "space": space,
             "limits": asdict(agenda.limits),
+            "references": {each.purpose: each.title for each in search.references},
             "versions": versions(),
         },
         workers=workers,
@@ -217,6 +231,10 @@ def run_search(
         why = causes(agenda.failures) if agenda.failures else "Raise its limit."
         raise HpoError(f"The study ended with no trial that succeeded. {why}")
     return study
+
+
+def default_reference(config: Config, budget: float) -> Reference:
+    return Reference("default", "the default config", config, budget)
 
 
 def versions() -> dict[str, str]:

@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 import psutil
 
+from hpo.analysis.comparisons import Comparison, Entrant, compare
 from hpo.errors import InputError, error_kind
 from hpo.files import check_page_path, replacing
 from hpo.search.limits import Limits, charge
-from hpo.search.winner import SIGNS, Best, rank_trials
+from hpo.search.winner import SIGNS, Best, entrants, rank_trials
 from hpo.spaces.parameters import in_effect
 from hpo.store import LOGS, Contents, read_store
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from hpo.analysis.tables import StudyTables
 
 _SILENT_MASTER_S = 120
+_RIVALS = ("baseline", "default", "runner_up")
 
 
 def load_study(directory: str | PathLike[str]) -> "Study":
@@ -61,6 +63,13 @@ class Study:
         return [self.best, *self._ranked(top)[1:]]
 
     @cached_property
+    def comparisons(self) -> dict[str, Comparison]:
+        """`best` against the `baseline`, the `default` and the `runner_up`, where they ran."""
+        field = self._entrants
+        rivals = {role: field[role] for role in _RIVALS if role in field}
+        return compare([*field.values()], rivals, self.sign, self.notes["metric"]) if rivals else {}
+
+    @cached_property
     def space(self) -> "ConfigurationSpace":
         from hpo.spaces.stored import space_from_plain
 
@@ -90,15 +99,17 @@ class Study:
         spent = sum(charge(attempt.job, attempt.result) for attempt in self.ended)
         elapsed_s = self.notes.get("elapsed_s", 0.0)
         left_s = Limits(**self.notes["limits"]).seconds_left(spent, elapsed_s)
+        ended = [attempt for attempt in self.ended if not attempt.job.is_reference]
         return {
             "state": self.state,
             "optimizer": self.notes.get("optimizer"),
             "metric": self.notes["metric"],
-            "trials": len({attempt.job.trial for attempt in self.ended}),
-            "failed": len({each.job.trial for each in self.ended if each.result.status != "ok"}),
-            "jobs": len(self.ended),
+            "trials": len({attempt.job.trial for attempt in ended}),
+            "failed": len({each.job.trial for each in ended if each.result.status != "ok"}),
+            "jobs": len(ended),
             "epochs": spent,
             "best": self._best and asdict(self._best),
+            "comparisons": {role: asdict(each) for role, each in self.comparisons.items()},
             "elapsed_s": elapsed_s,
             "time_left_s": 0 if self.state == "finished" else left_s if left_s < math.inf else None,
             "workers": [self._describe(*each) for each in self.notes.get("workers", {}).items()],
@@ -108,6 +119,14 @@ class Study:
     @cached_property
     def _best(self) -> Best | None:
         return next(iter(self._ranked(1)), None)
+
+    @cached_property
+    def _entrants(self) -> dict[str, Entrant]:
+        if self._best is None:
+            return {}
+        finalists = len({job.trial for job in self.jobs if job.purpose == "finalist"})
+        ended = [(attempt.job, attempt.result) for attempt in self.ended]
+        return entrants(ended, self._ranked(finalists or 1), self.notes.get("references", {}))
 
     def _ranked(self, top: int) -> list[Best]:
         results = {attempt.job.name: attempt.result for attempt in self.ended}

@@ -43,7 +43,8 @@ def results_frame(study: "Study", *, every_purpose: bool = False) -> pd.DataFram
     last = ["origin", "error", *(["purpose", "draw", "worker"] if every_purpose else [])]
     configs = configs.rename(columns={name: f"config.{name}" for name in first + last})
     frame = pd.concat([jobs[first], configs, jobs[last]], axis=1)
-    return frame if every_purpose else frame[jobs["purpose"] == "search"].reset_index(drop=True)
+    purposes = ["search", "finalist"] if every_purpose else ["search"]
+    return frame[jobs["purpose"].isin(purposes)].reset_index(drop=True)
 
 
 def study_tables(study: "Study", best: Best | None) -> StudyTables:

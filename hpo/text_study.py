@@ -16,8 +16,9 @@ from hpo.models.metrics import check_metric, score
 from hpo.preparing import model_entry, prepare_data, prepare_recipe
 from hpo.spaces.building import ModelSpace, build_space, read_space
 from hpo.spaces.parameters import in_effect
+from hpo.spaces.stored import plain
 from hpo.store import check_folder
-from hpo.studies import Search, run_search
+from hpo.studies import Search, default_reference, run_search
 from hpo.study import Study
 from hpo.study_file import StudyFile, read_study_file
 from hpo.workers.text import Scoring
@@ -104,6 +105,15 @@ def prepare(path: Path, changes: Mapping[str, Any] | None = None) -> Prepared:
     return Prepared(file, space, search, objective, facts)
 
 
+def _default_config(space: ModelSpace) -> dict[str, Any]:
+    """The model's own value for each searched parameter, in its range or not."""
+    config = {name: space.defaults[name] for name in space.searched}
+    if space.extremes("embeddings") != ["random"]:  # vectors are prepared for the space alone
+        for name in config.keys() & {"embeddings", "embedding_size", "vocabulary_size"}:
+            config[name] = plain(space.searched[name].default_value)
+    return config
+
+
 def _read_search(file: StudyFile) -> tuple[ModelSpace, Search]:
     if "training" in file.model_fields_set:
         raise InputError(
@@ -130,6 +140,7 @@ def _read_search(file: StudyFile) -> tuple[ModelSpace, Search]:
         resampled=settings.split == "resampled",
         finalists=settings.finalists,
         seed=settings.seed,
+        references=(default_reference(_default_config(space), settings.max_epochs),),
     )
     search.agenda()  # its faults should not wait for the corpus
     return space, search

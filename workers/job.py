@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
-Purpose = Literal["search", "finalist", "retrain"]
+Purpose = Literal["search", "finalist", "default", "baseline", "check", "retrain"]
 
 Status = Literal[
     "ok",
@@ -33,9 +33,15 @@ class Job:
     origin: str = "random"  # of the trial's config: random or model
 
     @property
+    def is_reference(self) -> bool:
+        """Whether it is there for comparison: no trial of the study, so its number is negative."""
+        return self.trial < 0
+
+    @property
     def run(self) -> str:
         """Jobs of one run continue each other, from its checkpoint."""
-        return f"{self.purpose}-{self.trial}-{self.draw}"
+        trial = "" if self.is_reference else f"-{self.trial}"
+        return f"{self.purpose}{trial}-{self.draw}"
 
     @property
     def name(self) -> str:

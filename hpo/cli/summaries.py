@@ -29,6 +29,8 @@ def describe_status(study: Study) -> str:
     ]
     if status["best"]:
         lines += ["", describe_best(study)]
+    if comparisons := status["comparisons"]:
+        lines += ["", *(each["sentence"] for each in comparisons.values())]
     if workers := status["workers"]:
         lines += ["", "Workers"]
         width = max(len(worker["name"]) for worker in workers)

@@ -1,11 +1,11 @@
-"""What a study trains, in order: the search, then its finalists, all within the limits."""
+"""What a study trains within its limits: the search, then its finalists and references."""
 
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from textwrap import indent
-from typing import Any, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -16,12 +16,41 @@ from hpo.search.winner import MOST_DRAWS, Standings
 from hpo.workers.job import Job, Purpose, Result
 
 _FINALS_SHARE = 0.2  # the most that the finalists may take of a limit
+_REFERENCES_SHARE = 0.1  # and how much more, if references run beside them
 _TIME_MARGIN = 1.15
 _LATELY = 0.05  # of the time limit
 # A study stops after this many failures in a row: before any success, and after one.
 _FIRST_FAILURES, _LATER_FAILURES = 6, 30
 _LOG_LINES = 12
 _DIVERGENCE_WEIGHT = 0.25  # a wide range of learning rates makes some divergence normal
+
+
+@dataclass(frozen=True)
+class Reference:
+    """What the winner is compared with. The objective knows its jobs by their purpose."""
+
+    purpose: Literal["default", "baseline"]
+    title: str  # as in "the best config beats the linear SVM"
+    config: dict[str, Any]  # it need not lie in the space
+    budget: float
+
+    def job(self, draw: int, seed: int) -> Job:
+        return Job(
+            trial={"default": -1, "baseline": -2}[self.purpose],
+            config=self.config,
+            origin="reference",
+            purpose=self.purpose,
+            draw=draw,
+            seed=seed,
+            start=0,
+            budget=self.budget,
+        )
+
+
+class _Round(NamedTuple):
+    finalists: int
+    references: Sequence[Reference]
+    draws: int
 
 
 class Agenda(Protocol):
@@ -48,7 +77,14 @@ class Agenda(Protocol):
 
 class StudyAgenda:
     def __init__(
-        self, optimizer: Optimizer | Bohb, limits: Limits, *, sign: int, finalists: int, seed: int
+        self,
+        optimizer: Optimizer | Bohb,
+        limits: Limits,
+        *,
+        sign: int,
+        finalists: int,
+        seed: int,
+        references: Sequence[Reference] = (),
     ) -> None:
         self.limits = limits
         self.spent = 0.0
@@ -60,6 +96,9 @@ class StudyAgenda:
         self._optimizer = optimizer
         self._sign = sign
         self._finalists = finalists
+        self._references = references if finalists else ()
+        self._share = _FINALS_SHARE + _REFERENCES_SHARE * bool(self._references)
+        self._reference_jobs: set[str] = set()
         self._seed = seed
         self._promised = 0.0  # to jobs that have not ended
         self._searching = 0
@@ -70,7 +109,8 @@ class StudyAgenda:
             return set()
         self._note_workers(elapsed_s, workers)
         searching = not self._closed and self._left_to_search(elapsed_s).seconds > 0
-        return {"search", "finalist"} if searching else {"finalist"}
+        finals: set[Purpose] = {"finalist", "default", "baseline"}
+        return finals | {"search"} if searching else finals
 
     def next_jobs(self, elapsed_s: float) -> list[Job]:
         if self._closed:
@@ -84,8 +124,8 @@ class StudyAgenda:
                 return []
         left, allowance = self._left(elapsed_s), self._allowance
         fitting = Limits(min(left.budget, allowance.budget), min(left.seconds, allowance.seconds))
-        count, draws, cost = self._finals(fitting)
-        jobs = list(self._finalist_jobs(count, draws))
+        finals, cost = self._finals(fitting)
+        jobs = [job for job in self._final_jobs(finals) if job.name not in self._reference_jobs]
         for job in jobs:
             self._promise(job)
         if jobs:
@@ -107,7 +147,8 @@ class StudyAgenda:
             loss = None if result.score is None else self._sign * result.score
             self._optimizer.tell(job, loss, result.seconds)
             self.standings.add(job, result)
-        self._count_failures(result)
+        if not job.is_reference:
+            self._count_failures(result)
 
     def forgive(self) -> None:
         self.failures, self.failure = [], None
@@ -115,7 +156,7 @@ class StudyAgenda:
     @property
     def _whole_budget(self) -> float:
         """Of the search and its finalists together."""
-        return min(self.limits.budget, self.limits.planned_budget / (1 - _FINALS_SHARE))
+        return min(self.limits.budget, self.limits.planned_budget / (1 - self._share))
 
     @property
     def _closed(self) -> bool:
@@ -128,8 +169,8 @@ class StudyAgenda:
         """The most that the next round of finalists may take."""
         budget, seconds = self.memo["used"]
         return Limits(
-            _FINALS_SHARE * (self._whole_budget - budget),
-            _FINALS_SHARE * (self.limits.seconds - seconds),
+            self._share * (self._whole_budget - budget),
+            self._share * (self.limits.seconds - seconds),
         )
 
     def _note_workers(self, elapsed_s: float, workers: int) -> None:
@@ -143,37 +184,54 @@ class StudyAgenda:
         return Limits(budget, self.limits.seconds - elapsed_s)
 
     def _left_to_search(self, elapsed_s: float) -> Limits:
-        left, (*_, reserve) = self._left(elapsed_s), self._finals(self._allowance)
+        left, (_, reserve) = self._left(elapsed_s), self._finals(self._allowance)
         return Limits(left.budget - reserve.budget, left.seconds - _TIME_MARGIN * reserve.seconds)
 
     def _promise(self, job: Job) -> None:
         self._promised += job.cost
         self._searching += job.purpose == "search"
+        if job.is_reference:
+            self._reference_jobs.add(job.name)
 
-    def _finals(self, allowance: Limits) -> tuple[int, int, Limits]:
-        """The largest round that fits: its finalists, its draws and its cost."""
-        top = self._optimizer.budgets[-1]
-        slowest_s = 0.0
+    def _finals(self, allowance: Limits) -> tuple[_Round, Limits]:
+        """The largest round that fits, and its cost."""
+        top, references = self._optimizer.budgets[-1], self._references
+        slowest = 0.0  # seconds for each unit of budget
         if allowance.seconds < math.inf:
             leaders = self.standings.leaders(self._finalists)
-            slowest_s = top * max(map(self._optimizer.seconds_per_budget, leaders), default=0)
-        rounds = [(self._finalists, draws) for draws in range(MOST_DRAWS, 0, -1)]
-        for count, draws in rounds + [(count, 1) for count in range(self._finalists - 1, 1, -1)]:
-            cost = Limits(
-                count * draws * top, math.ceil(count * draws / self.memo["workers"][0]) * slowest_s
-            )
+            slowest = max(map(self._optimizer.seconds_per_budget, leaders), default=0)
+        rounds = [_Round(self._finalists, references, draws) for draws in range(MOST_DRAWS, 0, -1)]
+        rounds += [_Round(count, references, 1) for count in range(self._finalists - 1, 1, -1)]
+        # A study too small for finalists still learns how its leader compares, if that is cheap.
+        room = allowance.budget * _REFERENCES_SHARE / self._share
+        cheap = [each for each in references if each.budget <= room]
+        rounds += [_Round(0, cheap, 1), _Round(0, [r for r in cheap if r.budget < top], 1)]
+        for each in rounds:
+            budgets = ([top] * each.finalists + [r.budget for r in each.references]) * each.draws
+            # Jobs go to the workers in waves, each as long as its longest job.
+            waves = sorted(budgets, reverse=True)[:: self.memo["workers"][0]]
+            cost = Limits(sum(budgets), sum(waves) * slowest)
             if cost.budget <= allowance.budget and cost.seconds <= allowance.seconds:
-                return count, draws, cost
-        return 0, 0, Limits(0, 0)
+                return each, cost
+        return _Round(0, (), 0), Limits(0, 0)
 
-    def _finalist_jobs(self, count: int, draws: int) -> Iterator[Job]:
+    def _final_jobs(self, finals: _Round) -> Iterator[Job]:
+        top = self._optimizer.budgets[-1]
+        leaders = [
+            self.standings.ended[t][0] for t in self.standings.leaders(finals.finalists or 1)
+        ]
+        if not leaders:
+            return
+        if not finals.finalists:  # on the leader's own draw
+            yield from (each.job(leaders[0].draw, leaders[0].seed) for each in finals.references)
+            return
         first = 1 + MOST_DRAWS * self.memo["rounds"]
         # Draw by draw, so that a round that is cut short still compares like with like.
-        for draw in range(first, first + draws):
+        for draw in range(first, first + finals.draws):
             seed = int(np.random.default_rng([self._seed, draw, 1]).integers(1 << 31))
-            for trial in self.standings.leaders(count):
-                job, top = self.standings.ended[trial][0], self._optimizer.budgets[-1]
+            for job in leaders:
                 yield replace(job, purpose="finalist", draw=draw, seed=seed, start=0, budget=top)
+            yield from (each.job(draw, seed) for each in finals.references)
 
     def _count_failures(self, result: Result) -> None:
         self.failures = [] if result.status == "ok" else [*self.failures, result]

@@ -3,11 +3,12 @@
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from hpo.analysis.comparisons import Entrant
 from hpo.workers.job import Job, Result
 
 SIGNS = {"minimize": 1, "maximize": -1}  # which turn a score into a loss
@@ -57,6 +58,7 @@ def rank_trials(history: Sequence[tuple[Job, Result | None]], sign: int, top: in
 
     `history` has every job in the order of creation, with its result if it has ended.
     """
+    history = [each for each in history if not each[0].is_reference]
     standings = Standings(sign)
     for job, result in history:
         if job.purpose == "search" and result:
@@ -80,6 +82,32 @@ def rank_trials(history: Sequence[tuple[Job, Result | None]], sign: int, top: in
         *sorted(means, key=lambda best: sign * best.score),
         *(_summarise([standings.ended[trial]], sign) for trial in others),
     ][:top]
+
+
+def entrants(
+    ended: Sequence[tuple[Job, Result]], ranked: Sequence[Best], titles: Mapping[str, str]
+) -> dict[str, Entrant]:
+    """By role, the winner and all that ran on its draws. `titles` are the references'."""
+    winner = ranked[0]
+    scores: dict[tuple[str, int], dict[int, float]] = defaultdict(dict)
+    for job, result in ended:
+        scores[job.purpose, job.trial][job.draw] = (
+            math.nan if result.score is None else result.score
+        )
+    draws = winner.draws or tuple(scores["search", winner.trial])
+    roles = {"winner": ("finalist" if winner.draws else "search", winner.trial)}
+    for place, best in enumerate(ranked[1:], 2):
+        if best.draws:
+            roles["runner_up" if place == 2 else f"place_{place}"] = "finalist", best.trial
+    roles |= {purpose: (purpose, trial) for purpose, trial in scores if purpose in titles}
+    titles = {"runner_up": "the runner-up", **titles}
+    return {
+        role: Entrant(
+            titles.get(role, f"trial {run[1]}"), run[1], tuple(scores[run][d] for d in draws)
+        )
+        for role, run in roles.items()
+        if scores[run].keys() >= set(draws)
+    }
 
 
 def _last_round(history: Iterable[tuple[Job, Result | None]]) -> list[tuple[Job, Result | None]]:

@@ -145,7 +145,7 @@ def test_a_study_file_resamples_and_its_finalists_get_other_draws(study_file):
     simulation = Simulation(Master(prepared.search.agenda(), []), lambda job: job.config["dropout"])
     simulation.at(0, simulation.add_node, "a", 1)
     jobs, scoring = simulation.run().jobs, prepared.objective
-    assert [job.purpose for job in jobs] == ["search"] * 8 + ["finalist"] * 2
+    assert [job.purpose for job in jobs] == ["search"] * 8 + ["finalist"] * 2 + ["default"]
     corpus = Corpus(inputs_folder() / scoring.recipe.corpus)
     splits = [
         draw_split(corpus, scoring.split, fraction=0.2, seed=0, draw=job.draw) for job in jobs
