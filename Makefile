@@ -12,7 +12,9 @@ test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 # Needs root, Chromium, Slurm, munge and iproute2. `.ci/run` installs them.
+# It adds TensorFlow to .venv.
 test-system: $(INSTALLED)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[all]"
 	$(BIN)/pytest -m system
 
 # mypy and import-linter need the five folders assembled under one name, as in the wheel.
@@ -29,5 +31,5 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[all,dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@

@@ -15,9 +15,9 @@ _FOLD_ASCII = bytes(
     byte if byte > 127 else ord(chr(byte).lower() if chr(byte).isalpha() else " ")
     for byte in range(256)
 )
-_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200c\u200d\u2060"))  # soft hyphen and joiners
+INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200c\u200d\u2060"))  # soft hyphen and joiners
 _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "IDEOGRAPHIC")
-_WORD = re.compile("CM*|L[LM]*")  # over the kinds that _kind gives
+_WORD = re.compile("CM*|L[LM]*")  # over the kinds that character_kind gives
 _CHARACTERS_A_WORD = 8  # a first guess at how much text holds a given number of words
 
 
@@ -38,14 +38,14 @@ def tokenize(text: str) -> list[str]:
 @lru_cache(maxsize=1 << 14)
 def _split_unicode(piece: str) -> tuple[str, ...]:
     # Symbols go first, or NFKC would spell ™ out as letters.
-    letters = "".join(" " if _kind(c) == " " else c for c in piece.translate(_INVISIBLE))
+    letters = "".join(" " if character_kind(c) == " " else c for c in piece.translate(INVISIBLE))
     folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", letters).lower())
-    kinds = "".join(map(_kind, folded))
+    kinds = "".join(map(character_kind, folded))
     return tuple(folded[word.start() : word.end()] for word in _WORD.finditer(kinds))
 
 
 @cache
-def _kind(character: str) -> str:
+def character_kind(character: str) -> str:
     """L for a letter, C for a Chinese or Japanese one, M for a mark, and else a space."""
     category = unicodedata.category(character)[0]
     if category == "L" and unicodedata.name(character, "").startswith(_UNSPACED_SCRIPTS):
