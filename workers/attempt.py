@@ -3,7 +3,6 @@
 import copy
 import errno
 import math
-import sys
 import time
 import traceback
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from hpo.models.memory import is_out_of_memory
 from hpo.workers.checkpoints import FILES, Manifest, read_manifest, write_manifest
 from hpo.workers.job import Job, Objective, Point, Result, RunningJob, Status, Stopped
 
@@ -51,7 +51,10 @@ class Attempt:
             return self._result("interrupted")
         except (Exception, SystemExit) as error:
             traceback.print_exc()
-            return self._result(_status_of(error), error=describe(error))
+            lacked = is_out_of_memory(error)
+            is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+            status: Status = "crashed" if lacked or is_full else "failed"
+            return self._result(status, error=describe(error), out_of_memory=lacked)
         if not math.isfinite(score):
             return self._result("diverged", error=f"The score was {score}")
         self._write(Manifest(job.budget, self.curve, score, time.monotonic() - self._began))
@@ -112,14 +115,3 @@ def _as_score(returned: Any) -> float:
         return float(returned)
     except (TypeError, ValueError):
         raise TypeError(f"The objective returned {returned!r:.60}. Return one number.") from None
-
-
-def _status_of(error: BaseException) -> Status:
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return "crashed"
-    torch = sys.modules.get("torch")
-    out_of_memory = (MemoryError, torch.OutOfMemoryError) if torch else MemoryError
-    # PyTorch has no class for running out of the host's memory.
-    if isinstance(error, out_of_memory) or "can't allocate memory" in str(error):
-        return "crashed"
-    return "failed"

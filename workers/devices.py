@@ -1,16 +1,20 @@
 """How many workers a machine carries, and what each may use."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dask.system import CPU_COUNT
 from distributed.system import MEMORY_LIMIT
 
 _WORKER_BYTES = 4e9  # enough for the largest config of the papers' spaces
 _MOST_CPU_WORKERS = 8  # beyond this, faster jobs help a search more than more of them do
+# One small step leaves a GPU idle while Python prepares the next, and other workers fill the gaps.
+_MOST_ON_A_GPU = 3
+_GPU_WORKER_MIB = 7_000  # a job that needs more gets the GPU to itself
 _THREAD_VARIABLES = ("OMP", "MKL", "OPENBLAS", "NUMBA")
 
 
@@ -18,6 +22,7 @@ _THREAD_VARIABLES = ("OMP", "MKL", "OPENBLAS", "NUMBA")
 class Device:
     threads: int
     gpu: str | None = None  # as CUDA_VISIBLE_DEVICES names it
+    room: int = 1  # how many workers it can carry, if they may share it
 
     def __str__(self) -> str:
         return f"cpu x{self.threads}" if self.gpu is None else f"cuda {self.gpu}"
@@ -39,14 +44,38 @@ def plan_devices(
 ) -> list[Device]:
     """A device for each worker. By default one for each GPU, or else what the cores carry."""
     gpus, cores = visible_gpus(), cores or CPU_COUNT
+    room = 1
     if workers is None:
-        by_memory = max(1, int(MEMORY_LIMIT // _WORKER_BYTES))
-        workers = len(gpus) or min(cores, by_memory, _MOST_CPU_WORKERS)
+        by_host = min(cores, max(1, int(MEMORY_LIMIT // _WORKER_BYTES)))
+        workers = len(gpus) or min(by_host, _MOST_CPU_WORKERS)
+        if gpus:
+            room = max(1, min(by_host // len(gpus), _room_on(gpus)))
     workers = min(workers, most or workers)
     return [
-        Device(max(1, cores // workers), gpus[index % len(gpus)] if gpus else None)
+        Device(max(1, cores // workers), gpus[index % len(gpus)] if gpus else None, room)
         for index in range(workers)
     ]
+
+
+def one_for_each_worker(devices: list[Device]) -> list[Device]:
+    """Every GPU comes once before any comes again, so that a few jobs spread out."""
+    return [
+        replace(device, threads=max(1, device.threads // device.room), room=1)
+        for place in range(_MOST_ON_A_GPU)
+        for device in devices
+        if place < device.room
+    ]
+
+
+def _room_on(gpus: list[str]) -> int:
+    """A GPU in exclusive mode takes one process, and a slice of one has an unknown share."""
+    if not shutil.which("nvidia-smi") or any(name.startswith("MIG") for name in gpus):
+        return 1
+    question = ["nvidia-smi", "--query-gpu=compute_mode,memory.total", "--format=csv,noheader"]
+    lines = subprocess.run(question, capture_output=True, text=True).stdout.splitlines()
+    sizes = (re.fullmatch(r"Default, (\d+) MiB", line) for line in lines)
+    least = min((int(size[1]) if size else 0 for size in sizes), default=0)
+    return min(least // _GPU_WORKER_MIB, _MOST_ON_A_GPU)
 
 
 def visible_gpus() -> list[str]:

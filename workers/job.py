@@ -74,6 +74,7 @@ class Result:
     seconds: float = 0.0
     error: str | None = None  # one line; on an ok result, a warning
     log: str = ""
+    out_of_memory: bool = False
 
     @property
     def is_final(self) -> bool:
@@ -146,3 +147,8 @@ class Setup:
     checkpoint_bytes: float  # for each node
     top_budget: float  # no job continues a run beyond it
     deliver: bool = False  # whether a finished job's folder goes back to the master
+
+    @property
+    def shares_gpus(self) -> bool:
+        """Only in a study of text: a user's own objective may count on a whole GPU."""
+        return bool(self.inputs) and not self.deliver

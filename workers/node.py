@@ -6,6 +6,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from hpo.workers.access import Access
 from hpo.workers.attempt import describe
 from hpo.workers.cache import use_inputs
 from hpo.workers.checkpoints import Checkpoints
-from hpo.workers.devices import Device
+from hpo.workers.devices import Device, one_for_each_worker
 from hpo.workers.events import (
     LOCAL,
     CheckpointsHeld,
@@ -28,6 +29,7 @@ from hpo.workers.events import (
 )
 from hpo.workers.folders import FolderService, copy_folder
 from hpo.workers.job import Job, Result, Setup
+from hpo.workers.sharing import Gpu
 from hpo.workers.transport import Spoke
 from hpo.workers.worker import Worker
 
@@ -67,8 +69,14 @@ class Node:
         self.folders = FolderService(
             {"checkpoints": checkpoints.root, "inputs": inputs}, self._adopt
         )
+        devices = one_for_each_worker(devices) if setup.shares_gpus else devices
         workers = (Worker(f"{name}/{n}", device, setup, inputs) for n, device in enumerate(devices))
         self._workers = {worker.name: worker for worker in workers}
+        self._gpus = {
+            gpu: Gpu([each for each in self._workers.values() if each.device.gpu == gpu])
+            for gpu in {device.gpu for device in devices}
+            if gpu
+        }
         self._threads = ThreadPoolExecutor(len(devices) + 1)
         self._running: dict[str, tuple[Job, asyncio.Task[None]]] = {}
         # Each worker's last final result is told again after a reconnection, to be safe.
@@ -162,8 +170,10 @@ class Node:
         if start.source:
             with suppress(OSError):  # then the job starts from what is here, or from nothing
                 await copy_folder(self._peer(start.source), self.folders, "checkpoints", job.run)
+        worker = self._workers[start.worker]
+        attempt, gpu = partial(self._attempt, worker, job), self._gpus.get(worker.device.gpu or "")
         try:
-            result = await self._attempt(self._workers[start.worker], job)
+            result = await (gpu.run(job, attempt) if gpu else attempt())
         except Exception as error:  # whatever it is, the master must hear that the job ended
             result = Result(status="unable", error=describe(error))
         if result.status == "interrupted" and self._leaving and self.name != LOCAL:

@@ -1,6 +1,7 @@
 """A worker's process: it loads the objective once, then runs the jobs that its node sends."""
 
 import faulthandler
+import gc
 import os
 import pickle
 import signal
@@ -30,7 +31,11 @@ def serve(node: "Connection[object, Any]") -> None:
         attempt = Attempt(job, checkpoint, on_progress=node.send)
         signal.signal(signal.SIGTERM, lambda *_, attempt=attempt: attempt.stop())
         node.send(None)
-        node.send(attempt.run(objective, device, inputs))
+        result = attempt.run(objective, device, inputs)
+        if device == "cuda" and (torch := sys.modules.get("torch")):
+            gc.collect()
+            torch.cuda.empty_cache()  # for the workers that share the GPU
+        node.send(result)
 
 
 if __name__ == "__main__":

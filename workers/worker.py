@@ -50,6 +50,10 @@ class Worker:
         self._log.truncate(self._log.seek(0))  # the worker shares this position
         return replace(result, log=log, seconds=result.seconds or time.monotonic() - began)
 
+    def rest(self) -> None:
+        """Frees all that an idle worker holds. Its next job starts a new process."""
+        self._kill()
+
     def close(self) -> None:
         self._kill()
         self._log.close()
