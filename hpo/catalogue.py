@@ -1,21 +1,26 @@
-"""Pairs each model with its space and its paper's metric."""
+"""Pairs each model with its parameters."""
 
-from dataclasses import dataclass
+from importlib import import_module
 
-from hpo.spaces.kim_cnn import KIM_CNN
-from hpo.spaces.parameters import Parameters
-from hpo.spaces.ral import RAL, RAL_TRANSFORMER
+from hpo.errors import InputError
+from hpo.models.registry import CLASSES, model_class
+from hpo.spaces.parameters import Entry
 
-
-@dataclass(frozen=True)
-class Entry:
-    parameters: Parameters
-    metric: str
-    epochs: int  # for a config written by hand
-
-
-MODELS = {
-    "kim-cnn": Entry(KIM_CNN, "accuracy", epochs=10),
-    "ral": Entry(RAL, "lca_f1", epochs=5),
-    "ral-transformer": Entry(RAL_TRANSFORMER, "lca_f1", epochs=5),
+MODELS: dict[str, Entry] = {
+    name: import_module(f"hpo.spaces.{name.replace('-', '_')}").ENTRY for name in CLASSES
 }
+
+
+def find_entry(name: str) -> Entry:
+    """A model of the user's own carries its entry."""
+    if name in MODELS:
+        return MODELS[name]
+    kind = model_class(name)
+    if not isinstance(entry := kind.entry, Entry):
+        raise InputError(f"{name} declares no parameters. Give the class `entry = Entry({{...}})`.")
+    if missing := [each for each in kind.needed_parameters if each not in entry.parameters]:
+        raise InputError(f"{name} lacks the parameter {missing[0]!r}. Add it to its entry.")
+    if kind.has_epochs != (entry.epochs is not None):
+        remedy = "Give its entry some" if kind.has_epochs else "Take them out of its entry"
+        raise InputError(f"{name} {'needs' if kind.has_epochs else 'has no'} epochs. {remedy}.")
+    return entry

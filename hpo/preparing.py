@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from hpo.catalogue import MODELS, Entry
-from hpo.errors import InputError, suggest
+from hpo.catalogue import find_entry
+from hpo.errors import InputError, naming
 from hpo.models.corpus.building import build_corpus
 from hpo.models.corpus.documents import Documents
 from hpo.models.corpus.store import Corpus
@@ -14,7 +14,7 @@ from hpo.models.corpus.titles import read_titles
 from hpo.models.vectors.preparing import prepare_vectors
 from hpo.models.vectors.store import Vectors
 from hpo.spaces.building import ModelSpace
-from hpo.spaces.parameters import in_effect
+from hpo.spaces.parameters import Entry, in_effect
 from hpo.spaces.stored import listed_values
 from hpo.study_file import DataTable, StudyFile
 from hpo.workers.cache import inputs_folder, trim_inputs, use_inputs
@@ -36,9 +36,8 @@ class Data:
 
 
 def model_entry(file: StudyFile) -> Entry:
-    if (name := file.model.name) not in MODELS:
-        raise InputError(f"model.name cannot be {name!r}. {suggest(name, MODELS)}")
-    return MODELS[name]
+    with naming("model.name"):
+        return find_entry(file.model.name)
 
 
 def prepare_data(file: StudyFile) -> Data:
@@ -82,6 +81,21 @@ def _refuse_test_among(data: DataTable, test: list[str], others: list[str]) -> N
 
 
 def prepare_recipe(file: StudyFile, data: Data, space: ModelSpace, horizon: int) -> Recipe:
+    fixed = space.complete({})
+    recipe = Recipe(
+        model=file.model.name,
+        fixed=fixed,
+        corpus=data.corpus.folder.name,
+        vectors=_prepare_vectors(file, data, space) if "embeddings" in fixed else {},
+        titles=data.titles,
+        horizon=horizon,
+    )
+    use_inputs(inputs_folder(), recipe.inputs)
+    trim_inputs(inputs_folder())
+    return recipe
+
+
+def _prepare_vectors(file: StudyFile, data: Data, space: ModelSpace) -> dict[str, str]:
     """Trains or reads every set of vectors that the space can ask for."""
     wanted = [each for each in space.extremes("embeddings") if each != "random"]
     sizes = space.searched.get("embedding_size")
@@ -106,14 +120,4 @@ def prepare_recipe(file: StudyFile, data: Data, space: ModelSpace, horizon: int)
                 f"{wanted[0]} holds vectors of {size} numbers, and embedding_size is {asked}. "
                 "Remove embedding_size: a file sets its own."
             )
-    recipe = Recipe(
-        model=file.model.name,
-        fixed=space.complete({}),
-        corpus=data.corpus.folder.name,
-        vectors=vectors,
-        titles=data.titles,
-        horizon=horizon,
-    )
-    use_inputs(inputs_folder(), recipe.inputs)
-    trim_inputs(inputs_folder())
-    return recipe
+    return vectors

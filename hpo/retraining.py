@@ -110,8 +110,11 @@ def _read_order(path: Path, changes: Mapping[str, Any], trial: int, folder: Path
     if file.data.test:  # a broken test file should not wait for the training
         for _ in Documents(file.data.source(file.data.test), scheme=data.corpus.scheme):
             pass
-    epochs, seed = file.training.epochs or entry.epochs, file.training.seed
-    horizon = max(epochs, file.training.horizon or 0)
+    epochs = horizon = 1
+    if entry.epochs:
+        epochs = file.training.epochs or entry.epochs
+        horizon = max(epochs, file.training.horizon or 0)
+    seed = file.training.seed
     recipe = prepare_recipe(file, data, ModelSpace(ConfigurationSpace(), config, {}), horizon)
     description = {
         "model": recipe.model,

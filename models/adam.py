@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 
 from hpo.models.networks.base import Network
+from hpo.models.networks.word_table import WordTable
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 
@@ -22,8 +23,8 @@ class Adam:
         self._steps_taken = steps_taken = torch.zeros((), dtype=torch.int64)
         self._dense = [weights for weights in network.parameters() if weights.requires_grad]
         self._lazy: _LazyRows | None = None
-        table = network.word_table
-        if table.weight.device.type == "cpu":
+        table: WordTable | None = getattr(network, "word_table", None)
+        if table and table.weight.device.type == "cpu":
             self._dense = [weights for weights in self._dense if weights is not table.weight]
             self._lazy = lazy = _LazyRows(table.weight, rates)
             table.before_lookup = lambda rows: lazy.catch_up(rows, int(steps_taken))

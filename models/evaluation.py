@@ -132,7 +132,7 @@ def evaluate_model(classifier: "Classifier", source: Source) -> Evaluation:
     documents = Documents(source, scheme=classifier.scheme)
     to_mark, to_read = tee(documents)
     # Asking for more would widen a beam, and score other guesses than `hpo predict` gives.
-    top = min(MOST_GUESSES, max(3, classifier.network.config.get("beam_width", MOST_GUESSES)))
+    top = min(MOST_GUESSES, max(3, classifier.model.config.get("beam_width", MOST_GUESSES)))
     predictions = classifier.stream((document.text for document in to_read), top)
     guessed = zip(to_mark, (prediction.labels for prediction in predictions), strict=True)
     evaluation = Evaluation(documents, guessed, classifier.titles)

@@ -4,13 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from hpo.models.corpus.labels import LabelScheme
 from hpo.models.corpus.tokens import tokenize
-
-if TYPE_CHECKING:
-    from hpo.models.networks.base import Evidence
+from hpo.models.model import Evidence
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ class Explanation:
 
 
 def locate_evidence(
-    text: str, evidence: "list[Evidence]", scheme: LabelScheme, sequence_length: int
+    text: str, evidence: list[Evidence], scheme: LabelScheme, sequence_length: int
 ) -> tuple[list[Reason], int]:
     """The evidence by character instead of by word, and how many characters were read."""
     words = list(islice(_word_places(text), sequence_length + 1))

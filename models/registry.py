@@ -1,18 +1,38 @@
-"""The networks, by the name that a study file gives them. Importing this loads none of them."""
+"""The models, by the name that a study file gives them. Importing this loads none of them."""
 
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from hpo.models.networks.base import Network
+from hpo.errors import InputError, suggest
+from hpo.models.model import Model
 
-NETWORKS = {
+# Each has its parameters in the module of `spaces/` that bears its name.
+CLASSES = {
     "kim-cnn": "hpo.models.networks.kim_cnn:KimCnn",
     "ral": "hpo.models.networks.ral:Ral",
     "ral-transformer": "hpo.models.networks.ral_transformer:RalTransformer",
+    "linear-svm": "hpo.models.linear.linear_svm:LinearSvm",
 }
 
 
-def network_class(name: str) -> "type[Network]":
-    found: type[Network] = resolve_name(NETWORKS[name])
+def model_class(name: str) -> type[Model]:
+    """One of ours, or a user's own, which is named as `module:Class`."""
+    if name in CLASSES:
+        ours: type[Model] = resolve_name(CLASSES[name])
+        return ours
+    if ":" not in name:
+        raise InputError(
+            f"There is no model {name!r}. {suggest(name, CLASSES)} "
+            "Name a model of your own as module:Class."
+        )
+    try:
+        found = resolve_name(name)
+    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
+        raise InputError(
+            f"The model {name!r} cannot be imported ({error}). "
+            "Install its package, or put its module's folder on PYTHONPATH."
+        ) from error
+    if not (isinstance(found, type) and issubclass(found, Model)):
+        raise InputError(f"{name} is not a model. Derive it from hpo's Network or Fitted.")
+    if found.__abstractmethods__:
+        raise InputError(f"{name} lacks {', '.join(sorted(found.__abstractmethods__))}. Add that.")
     return found

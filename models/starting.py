@@ -1,15 +1,14 @@
-"""From a config and a corpus to a network that is ready for its first step."""
+"""From a config and a corpus to a model that is ready for its first epoch."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
-import torch
 
 from hpo.models.corpus.store import Corpus
-from hpo.models.corpus.texts import FIRST_WORD, Indices
-from hpo.models.registry import network_class
-from hpo.models.task import Config, Examples, Task
-from hpo.models.training import Trainer
+from hpo.models.corpus.texts import Indices
+from hpo.models.model import Learner, Start
+from hpo.models.registry import model_class
+from hpo.models.task import Config, Examples, Passages, Task
 from hpo.models.vectors.store import Vectors
 
 
@@ -24,21 +23,21 @@ def new_trainer(
     device: str = "cpu",
     titles: Mapping[str, str] | None = None,
     vectors: Vectors | None = None,
-) -> Trainer:
-    """Without `vectors`, and for the words that they lack, the word vectors start at random."""
+    warn: Callable[[str], None] = print,
+) -> Learner:
     seen, targets = np.unique(corpus.main_labels[documents], return_inverse=True)
     task = Task(
-        words=corpus.words[: config["vocabulary_size"]],
+        words=corpus.words[: config.get("vocabulary_size", 0)],
         labels=[corpus.label_names[label] for label in seen],
         scheme=corpus.scheme,
         titles=dict(titles or {}),
     )
-    if vectors is not None:
-        config = config | {"embedding_size": vectors.size}
-    torch.manual_seed(seed)
-    network = network_class(model)(config, task)
-    if vectors is not None:
-        vectors.fill(network.word_table.weight.detach().numpy()[FIRST_WORD:])
-    examples = Examples(corpus.texts.take(documents).cut(config["sequence_length"]), targets)
-    network.prepare(examples)
-    return Trainer(network.to(device), examples, horizon=horizon, seed=seed)
+    numbers = {label: number for number, label in enumerate(task.labels)}
+
+    def other_targets(example: int) -> list[int]:
+        others = corpus.labels_of(documents[example])[1:]
+        return [numbers[label] for label in others if label in numbers]
+
+    texts = Passages.of_corpus(corpus, documents).cut(config["sequence_length"])
+    start = Start(horizon=horizon, seed=seed, device=device, vectors=vectors, warn=warn)
+    return model_class(model).start(config, task, Examples(texts, targets, other_targets), start)

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from hpo.models.adam import Adam
+from hpo.models.averaging import Average
 from hpo.models.corpus.texts import Indices
 from hpo.models.devices import fast_precision
-from hpo.models.networks.base import Network, Progress
+from hpo.models.networks.base import Network, Progress, drop_words
 from hpo.models.task import Examples
 
 # Batching by length sorts this many batches' worth of shuffled documents at a time.
@@ -25,8 +26,14 @@ class Trainer:
         self._seed = seed
         self._steps_per_epoch: int = -(-len(examples.targets) // network.config["batch_size"])
         self._total_steps = horizon * self._steps_per_epoch
+        share = network.config.get("averaging")
+        self._average = Average(network, share, self._steps_per_epoch) if share else None
         self._adam = Adam(network, network.learning_rates(self._total_steps))
         self._loss_sum = torch.zeros((), device=network.device)  # of this epoch so far
+
+    @property
+    def model(self) -> Network:
+        return self._average.network if self._average else self.network
 
     @property
     def epochs_done(self) -> int:
@@ -53,12 +60,27 @@ class Trainer:
     def step(self, documents: Indices) -> None:
         network = self.network
         batch = network.batch(self._examples.texts, documents)
-        targets = torch.from_numpy(self._examples.targets[documents]).to(network.device)
+        if rate := network.config.get("word_dropout"):
+            batch = drop_words(batch, rate)
+        targets = torch.from_numpy(self._targets(documents)).to(network.device)
         with fast_precision(network.device):
             loss = network.loss(batch, targets, Progress(self._adam.steps_taken, self._total_steps))
         loss.backward()
         self._adam.step()
         self._loss_sum += loss.detach() * len(documents)
+        if self._average and self._average.is_due(self._adam.steps_taken):
+            self._adam.settle()
+            self._average.update(self._adam.steps_taken)
+
+    def _targets(self, documents: Indices) -> Indices:
+        """With the chance `other_labels`, one of a document's other labels stands in."""
+        targets = self._examples.targets[documents]
+        if chance := self.network.config.get("other_labels"):
+            rng = np.random.default_rng([self._seed, self._adam.steps_taken, 1])
+            for place in np.flatnonzero(rng.random(len(documents)) < chance):
+                if others := self._examples.other_targets(documents[place]):
+                    targets[place] = others[rng.integers(len(others))]
+        return targets
 
     def save(self, folder: Path) -> None:
         """The last checkpoint stays until the new one is whole."""
@@ -85,7 +107,8 @@ class Trainer:
         return folder / f"checkpoint-{self.network.device.type}"
 
     def _state(self) -> list[Tensor]:
-        return [*self.network.state_dict().values(), *self._adam.state(), self._loss_sum]
+        averaged = self._average.network.state_dict().values() if self._average else ()
+        return [*self.network.state_dict().values(), *averaged, *self._adam.state(), self._loss_sum]
 
     def _generator(self) -> torch.Generator:
         device = self.network.device

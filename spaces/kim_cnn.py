@@ -1,9 +1,18 @@
 """Kim's defaults, and the ranges of Abdelgawad et al. (2019), table 4."""
 
-from hpo.spaces.parameters import Parameter, Parameters, Range, learning_rate, rate
+from hpo.spaces.parameters import (
+    TRAINING,
+    Entry,
+    Parameter,
+    Parameters,
+    Range,
+    positive,
+    rate,
+    word_vectors,
+)
 
 KIM_CNN: Parameters = {
-    "learning_rate": learning_rate(1e-3, Range(1e-5, 9e-3, log=True)),
+    "learning_rate": positive(1e-3, Range(1e-5, 9e-3, log=True)),
     "batch_size": Parameter(50, Range(16, 256, log=True), log=True),
     "dropout": rate(0.5, Range(0.1, 0.6)),
     "vocabulary_size": Parameter(20_000, Range(10_000, 60_000)),
@@ -11,6 +20,9 @@ KIM_CNN: Parameters = {
     "region_count": Parameter(3, Range(1, 3)),  # consecutive widths, from region_size up
     "filters": Parameter(100, Range(500, 3000)),  # for each width
     "sequence_length": Parameter(1500, Range(300, 2500)),
-    "embeddings": Parameter("random"),
-    "embedding_size": Parameter(300),
+    **word_vectors("random", 300),
+    "label_smoothing": rate(0.0),
+    **TRAINING,
 }
+
+ENTRY = Entry(KIM_CNN, epochs=10)

@@ -55,16 +55,45 @@ class Parameter:
 Parameters = Mapping[str, Parameter]
 
 
+@dataclass(frozen=True)
+class Entry:
+    """All that a study knows of a model."""
+
+    parameters: Parameters
+    metric: str = "accuracy"  # its paper's
+    epochs: int | None = None  # for a config written by hand; None for a model without epochs
+    extended: Parameters | None = None  # what `space = "extended"` puts in their place
+
+
 def in_effect(config: Mapping[str, Any]) -> dict[str, Any]:
     """Leaves out `embedding_size` where a vectors file sets its own."""
     has_file = Path(str(config.get("embeddings"))).is_absolute()
     return {name: config[name] for name in config if name != "embedding_size" or not has_file}
 
 
-def learning_rate(default: float, search: Range | None = None) -> Parameter:
-    return Parameter(default, search, least=1e-12, log=True)
-
-
 def rate(default: float, search: Range | Choices | None = None) -> Parameter:
     """A probability below 1, such as dropout's."""
     return Parameter(default, search, least=0, below=1)
+
+
+def positive(default: float, search: Range | None = None) -> Parameter:
+    return Parameter(default, search, least=1e-12, log=True)
+
+
+def word_vectors(embeddings: str, size: int, spread: float = 0.0) -> Parameters:
+    return {
+        "embeddings": Parameter(embeddings),
+        "embedding_size": Parameter(size),
+        # The root mean square that the frequent words' vectors start with; 0 leaves them as they
+        # are. Adam's steps have a fixed size, so shorter vectors lose what they knew sooner.
+        "vector_spread": Parameter(spread, least=0),
+    }
+
+
+# The training loop does these for any network. They are in no paper, and off by default.
+TRAINING: Parameters = {
+    "word_dropout": rate(0.0),
+    "other_labels": rate(0.0),  # the chance that one of them stands in for the main label
+    "averaging": rate(0.0),  # the share of the steps so far that the weights are averaged over
+    "learning_rate_decay": rate(0.0),  # the share of the rate that is gone by the last step
+}

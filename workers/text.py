@@ -1,6 +1,6 @@
 """The objectives that train a text model: to score a config, and to keep the model.
 
-The master builds these and never calls them, so PyTorch is imported only when one is called.
+The master builds these and never calls them, so a model's code is imported only when one is called.
 """
 
 import hashlib
@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -19,12 +19,13 @@ from hpo.models import metrics
 from hpo.models.corpus.splits import Split, draw_split
 from hpo.models.corpus.store import Corpus
 from hpo.models.corpus.texts import Indices
+from hpo.models.model import Learner
+from hpo.models.ranking import rank_texts
+from hpo.models.starting import new_trainer
+from hpo.models.task import Passages
 from hpo.models.vectors.store import Vectors
 from hpo.workers.attempt import describe
 from hpo.workers.job import RunningJob, Stopped
-
-if TYPE_CHECKING:
-    from hpo.models.training import Trainer
 
 MODEL_FOLDER = "model"
 
@@ -35,7 +36,7 @@ _open_corpus = lru_cache(maxsize=4)(Corpus)
 
 
 def vectors_key(config: Mapping[str, Any]) -> str:
-    return f"{config['embeddings']} {config['embedding_size']}"
+    return f"{config.get('embeddings')} {config.get('embedding_size')}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,9 +68,7 @@ class Recipe:
             "parameters": {name: each for name, each in self.fixed.items() if name != "embeddings"},
         }
 
-    def trainer(self, job: RunningJob, documents: Indices) -> "Trainer":
-        from hpo.models.starting import new_trainer
-
+    def trainer(self, job: RunningJob, documents: Indices) -> Learner:
         config = self.fixed | job.config
         vectors = self.vectors.get(vectors_key(config))
         trainer = new_trainer(
@@ -82,6 +81,7 @@ class Recipe:
             device=job.device,
             titles=self.titles,
             vectors=Vectors(job.inputs / vectors) if vectors else None,
+            warn=job.warn,
         )
         trainer.restore(job.folder)
         return trainer
@@ -98,18 +98,15 @@ class Scoring:
     seed: int
 
     def __call__(self, job: RunningJob) -> float:
-        from hpo.models.devices import fast_precision
-        from hpo.models.ranking import rank_texts
-
         folder = job.inputs / self.recipe.corpus
         corpus = _open_corpus(folder)
         split, truths = _draw(folder, self.split, self.fraction, self.seed, job.draw)
-        texts = corpus.texts.take(split.validation)
+        texts = Passages.of_corpus(corpus, split.validation)
         trainer = self.recipe.trainer(job, split.train)
 
         def validate(_: float) -> float:
-            with fast_precision(trainer.network.device):
-                guesses = rank_texts(trainer.network, texts, metrics.guesses_needed(self.metric))[0]
+            with trainer.model.lowered_precision():
+                guesses = rank_texts(trainer.model, texts, metrics.guesses_needed(self.metric))[0]
             return metrics.score(self.metric, guesses, truths, corpus.scheme)
 
         if not _train(job, trainer, validate):
@@ -136,7 +133,7 @@ class Retraining:
         trainer = recipe.trainer(job, documents)
         if not _train(job, trainer, score_epoch=lambda loss: loss):
             return math.nan
-        Classifier(trainer.network, self.descriptions[job.trial]).save(job.folder / MODEL_FOLDER)
+        Classifier(trainer.model, self.descriptions[job.trial]).save(job.folder / MODEL_FOLDER)
         _clear(job.folder)
         return job.curve[-1].score
 
@@ -150,7 +147,7 @@ def _draw(
     return split, [corpus.labels_of(document) for document in split.validation]
 
 
-def _train(job: RunningJob, trainer: "Trainer", score_epoch: Callable[[float], float]) -> bool:
+def _train(job: RunningJob, trainer: Learner, score_epoch: Callable[[float], float]) -> bool:
     """Trains up to the job's budget, unless it diverges."""
     save_at = time.monotonic() + _LEAST_S_BETWEEN_SAVES
 
@@ -175,7 +172,7 @@ def _train(job: RunningJob, trainer: "Trainer", score_epoch: Callable[[float], f
     return True
 
 
-def _save(job: RunningJob, trainer: "Trainer") -> None:
+def _save(job: RunningJob, trainer: Learner) -> None:
     try:
         trainer.save(job.folder)
     except OSError as error:  # the score is still good

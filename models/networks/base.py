@@ -1,17 +1,30 @@
-"""What training and prediction ask of a network."""
+"""What the training loop asks of a network, and how a network is a model."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from hpo.models.corpus.texts import Indices, Texts
+from hpo.models.corpus.texts import FIRST_WORD, PADDING, UNKNOWN, Indices, Texts
+from hpo.models.devices import fast_precision
+from hpo.models.model import Evidence, Floats, Model, Start, cannot_explain
+from hpo.models.model_folder import WEIGHTS
 from hpo.models.networks.word_table import WordTable
-from hpo.models.task import Config, Examples, Task
+from hpo.models.task import Config, Examples, Passages, Task
+
+if TYPE_CHECKING:
+    from hpo.models.training import Trainer
+
+# Bounds the tensors that have a row for each document, however short the texts are.
+_MOST_RANKED = 2048
+_SCALING_WORDS = 2000
 
 
 @dataclass(frozen=True)
@@ -26,31 +39,22 @@ class Progress:
     total_steps: int  # of a run to the horizon, whatever this job's budget is
 
 
-@dataclass(frozen=True)
-class Evidence:
-    """What in a text led to a label, or to one of its ancestors."""
+class Network(nn.Module, Model):
+    """A config with `embedding_size` gives it a `word_table`."""
 
-    node: str
-    kind: Literal["attention", "phrases"]
-    spans: list[tuple[int, int, float]]  # first token, the token after the last, and weight
-
-
-class Network(nn.Module, ABC):
-    """Every config has `learning_rate`, `batch_size`, `sequence_length` and `embedding_size`."""
-
+    needed_parameters = ("sequence_length", "learning_rate", "batch_size")
     # Whether a training batch should hold texts of about one length, to save on padding.
     batches_by_length: ClassVar[bool] = False
     # The most tokens, padding included, in a batch to be ranked.
-    ranking_tokens: ClassVar[int] = 1 << 20
+    ranking_tokens: ClassVar[int] = 1 << 14
     # Random word vectors are uniform within this distance of zero.
-    vector_scale: ClassVar[float] = 0.05
+    vector_scale: ClassVar[float] = 0.17  # which makes them as long as trained ones
 
     def __init__(self, config: Config, task: Task) -> None:
-        super().__init__()
-        self.config = config
-        self.task = task
-        self.labels = task.labels  # what `rank` chooses from; a network may append more
-        self.word_table = WordTable(len(task.words), config["embedding_size"], self.vector_scale)
+        nn.Module.__init__(self)
+        Model.__init__(self, config, task)
+        if size := config.get("embedding_size"):
+            self.word_table = WordTable(len(task.words), size, self.vector_scale)
 
     @abstractmethod
     def loss(self, batch: Batch, targets: Tensor, progress: Progress) -> Tensor:
@@ -58,28 +62,113 @@ class Network(nn.Module, ABC):
 
     @abstractmethod
     def rank(self, batch: Batch, top: int) -> tuple[Tensor, Tensor]:
-        """Indices into `labels`, best first, and their probabilities: both (documents, top).
+        """As `rank_texts`, for one batch."""
 
-        `top` is at most the number of labels. A row never depends on the rest of the batch.
-        """
-
-    @abstractmethod
     def explain(self, batch: Batch, labels: Tensor) -> list[list[Evidence]]:
-        """For each document, the evidence for its entry of `labels`, from the top level down."""
+        """As `explain_texts`, for one batch."""
+        raise cannot_explain()
 
     def prepare(self, examples: Examples) -> None:
         """Sets first weights that depend on the data. The word vectors are in place by now."""
+        if spread := self.config.get("vector_spread"):
+            vectors = self.word_table.weight.data
+            vectors *= spread / vectors[UNKNOWN:_SCALING_WORDS].square().mean().sqrt()
 
     def learning_rates(self, total_steps: int) -> NDArray[np.float64]:
-        return np.full(total_steps, float(self.config["learning_rate"]))
+        decay: float = self.config.get("learning_rate_decay", 0)
+        warmup: float = self.config.get("warmup", 0)
+        rising = np.minimum(1, np.arange(1, total_steps + 1) / max(1, warmup * total_steps))
+        rate: float = self.config["learning_rate"]
+        return rate * np.linspace(1, 1 - decay, total_steps) * rising
 
     @property
     def device(self) -> torch.device:
-        return self.word_table.weight.device
+        return next(self.parameters()).device
 
-    def batch(self, texts: Texts, documents: Indices) -> Batch:
+    def batch(self, texts: Passages, documents: Indices) -> Batch:
         chosen = texts.take(documents).cut(self.config["sequence_length"])
+        return self.as_batch(chosen, len(self.task.words))
+
+    def as_batch(self, texts: Texts, vocabulary_size: int) -> Batch:
         return Batch(
-            torch.from_numpy(chosen.padded(len(self.task.words))).to(self.device),
-            torch.from_numpy(chosen.lengths.astype(np.int32)).to(self.device),
+            torch.from_numpy(texts.padded(vocabulary_size)).to(self.device),
+            torch.from_numpy(texts.lengths.astype(np.int32)).to(self.device),
         )
+
+    @classmethod
+    def start(cls, config: Config, task: Task, examples: Examples, start: Start) -> "Trainer":
+        from hpo.models.training import Trainer
+
+        if start.vectors:
+            config = config | {"embedding_size": start.vectors.size}
+        torch.manual_seed(start.seed)
+        network = cls(config, task)
+        if start.vectors:
+            start.vectors.fill(network.word_table.weight.detach().numpy()[FIRST_WORD:])
+        network.prepare(examples)
+        return Trainer(network.to(start.device), examples, horizon=start.horizon, seed=start.seed)
+
+    @torch.no_grad()
+    def rank_texts(self, texts: Passages, top: int) -> tuple[Indices, Floats]:
+        labels = np.empty((len(texts), top), np.int64)
+        probabilities = np.empty((len(texts), top), np.float32)
+        self.eval()
+        for documents in self.similar_lengths(texts):
+            best, chances = self.rank(self.batch(texts, documents), top)
+            labels[documents], probabilities[documents] = best.cpu(), chances.float().cpu()
+        return labels, probabilities
+
+    def similar_lengths(self, texts: Passages) -> Iterator[Indices]:
+        """Batches for ranking."""
+        lengths = self.token_counts(texts)
+        longest_first = np.argsort(-lengths, kind="stable")
+        while len(longest_first):
+            count = self.ranking_tokens // max(1, lengths[longest_first[0]])
+            yield longest_first[: (count := np.clip(count, 1, _MOST_RANKED))]
+            longest_first = longest_first[count:]
+
+    def token_counts(self, texts: Passages) -> Indices:
+        """About how many tokens `batch` makes of each text."""
+        return texts.cut(self.config["sequence_length"]).lengths
+
+    @torch.no_grad()
+    def explain_texts(self, texts: Passages, labels: Indices) -> list[list[Evidence]]:
+        self.eval()
+        batch = self.batch(texts, np.arange(len(texts)))
+        return self.explain(batch, torch.from_numpy(labels).to(self.device))
+
+    def lowered_precision(self) -> torch.autocast:
+        return fast_precision(self.device)
+
+    def save(self, folder: Path) -> None:
+        weights = {name: each.cpu().contiguous() for name, each in self.state_dict().items()}
+        save_file(weights, folder / WEIGHTS)
+
+    @classmethod
+    def load(cls, config: Config, task: Task, folder: Path, device: str | None) -> Self:
+        with torch.random.fork_rng(devices=[]):  # the caller's random numbers are theirs
+            network = cls(config, task)
+        network.load_state_dict(load_file(folder / WEIGHTS))
+        return network.to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+
+
+def word_mask(batch: Batch) -> Tensor:
+    """(documents, longest text): false at padding."""
+    return torch.arange(batch.tokens.shape[1], device=batch.tokens.device) < batch.lengths[:, None]
+
+
+def never_empty(batch: Batch) -> Batch:
+    """An empty text is read as one word of padding, so that there is something to attend to."""
+    return Batch(batch.tokens, batch.lengths.clamp(min=1))
+
+
+def drop_words(batch: Batch, rate: float) -> Batch:
+    """Closes up the texts, which makes the step cheaper too."""
+    is_kept = word_mask(batch) & (
+        torch.rand(batch.tokens.shape, device=batch.tokens.device) >= rate
+    )
+    lengths = is_kept.sum(dim=1, dtype=torch.int32)
+    shape = (len(lengths), max(1, int(lengths.max())))
+    shorter = Batch(batch.tokens.new_full(shape, PADDING), lengths)
+    shorter.tokens[word_mask(shorter)] = batch.tokens[is_kept]
+    return shorter

@@ -6,11 +6,14 @@ import torch
 from torch import Tensor, nn
 
 from hpo.models.kernels.windows import window_maxima
-from hpo.models.networks.base import Batch, Evidence, Network, Progress
+from hpo.models.model import Evidence
+from hpo.models.networks.base import Batch
+from hpo.models.networks.flat import FlatNetwork
 from hpo.models.task import Config, Task
 
 
-class KimCnn(Network):
+class KimCnn(FlatNetwork):
+    ranking_tokens = 1 << 20
     vector_scale = 0.25  # as Kim drew the words that word2vec lacked
 
     def __init__(self, config: Config, task: Task) -> None:
@@ -36,13 +39,6 @@ class KimCnn(Network):
     def forward(self, batch: Batch) -> Tensor:
         logits: Tensor = self.output(self.dropout(self.features(batch)[0]))
         return logits.float()
-
-    def loss(self, batch: Batch, targets: Tensor, progress: Progress) -> Tensor:
-        return nn.functional.cross_entropy(self(batch), targets)
-
-    def rank(self, batch: Batch, top: int) -> tuple[Tensor, Tensor]:
-        probabilities, labels = self(batch).softmax(dim=1).topk(top)
-        return labels, probabilities
 
     def explain(self, batch: Batch, labels: Tensor) -> list[list[Evidence]]:
         """A phrase's weight is what its filters add to the label's logit, over the mean label's."""

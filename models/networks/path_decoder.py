@@ -4,14 +4,12 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from hpo.models.corpus.texts import PADDING, UNKNOWN
 from hpo.models.kernels.products import linear
-from hpo.models.networks.base import Batch, Evidence, Network, Progress
+from hpo.models.model import Evidence
+from hpo.models.networks.base import Batch, Network, Progress, never_empty, word_mask
 from hpo.models.networks.beam_search import beam_search
 from hpo.models.networks.label_embeddings import label_embeddings
 from hpo.models.networks.label_tree import NO_NODE, ROOT, LabelTree, titled_labels
@@ -20,10 +18,6 @@ from hpo.models.task import Config, Examples, Task
 Memory = TypeVar("Memory")
 State = tuple[Tensor, ...]
 
-# The root mean square that the frequent words' vectors start with. Adam's steps have a fixed size,
-# so shorter vectors lose what they knew sooner, and overfit.
-VECTOR_SPREAD = 0.6
-_SCALING_WORDS = 2000
 # Paths are scored against the children of all their nodes in one product, this many at a time.
 _PATHS_SCORED_TOGETHER = 512
 
@@ -38,7 +32,6 @@ class Step:
 class PathDecoder(Network, Generic[Memory]):
     batches_by_length = True
     ranking_tokens = 1 << 13
-    vector_scale = 0.17  # random vectors are then as long as trained ones
 
     def __init__(self, config: Config, task: Task, output_size: int) -> None:
         super().__init__(config, task)
@@ -66,17 +59,11 @@ class PathDecoder(Network, Generic[Memory]):
         return 1.0
 
     def prepare(self, examples: Examples) -> None:
+        super().prepare(examples)
         vectors = self.word_table.weight.data
-        vectors *= VECTOR_SPREAD / vectors[UNKNOWN:_SCALING_WORDS].square().mean().sqrt()
         self.label_embeddings.data = label_embeddings(self.tree, self.task, examples, vectors)
 
-    def learning_rates(self, total_steps: int) -> NDArray[np.float64]:
-        decay: float = self.config["learning_rate_decay"]
-        return super().learning_rates(total_steps) * np.linspace(1, 1 - decay, total_steps)
-
     def loss(self, batch: Batch, targets: Tensor, progress: Progress) -> Tensor:
-        if self.training and self.config["word_dropout"]:
-            batch = _drop_words(batch, self.config["word_dropout"])
         paths = self.tree.paths[targets]
         steps = self._follow(batch, paths, self.teacher_share(progress))
         # Level by level, as the steps are.
@@ -87,7 +74,7 @@ class PathDecoder(Network, Generic[Memory]):
         return -self._choices(outputs, parents).gather(1, places[:, None]).sum() / len(targets)
 
     def rank(self, batch: Batch, top: int) -> tuple[Tensor, Tensor]:
-        batch = _never_empty(batch)
+        batch = never_empty(batch)
         memory, state = self.read(batch)
 
         def extend(rows: Tensor, documents: Tensor, nodes: Tensor) -> tuple[Tensor, Tensor]:
@@ -113,7 +100,7 @@ class PathDecoder(Network, Generic[Memory]):
 
     def _follow(self, batch: Batch, paths: Tensor, teacher_share: float) -> list[Step]:
         """A step for each level, with a row for each document whose path reaches that level."""
-        memory, state = self.read(_never_empty(batch))
+        memory, state = self.read(never_empty(batch))
         rows = documents = torch.arange(len(paths), device=paths.device)
         parents = fed = torch.full_like(documents, ROOT)
         steps = []
@@ -150,25 +137,3 @@ class PathDecoder(Network, Generic[Memory]):
                 scores = torch.addmm(self.node_biases[nodes], features[some].float(), weights.T)
             logits.append(scores.gather(1, columns[children[some]]))
         return torch.cat(logits).masked_fill(~is_real, -torch.inf).log_softmax(dim=1)
-
-
-def word_mask(batch: Batch) -> Tensor:
-    """(documents, longest text): false at padding."""
-    return torch.arange(batch.tokens.shape[1], device=batch.tokens.device) < batch.lengths[:, None]
-
-
-def _never_empty(batch: Batch) -> Batch:
-    """An empty text is read as one word of padding, so that there is something to attend to."""
-    return Batch(batch.tokens, batch.lengths.clamp(min=1))
-
-
-def _drop_words(batch: Batch, rate: float) -> Batch:
-    """Closes up the texts, which makes the step cheaper too."""
-    is_kept = word_mask(batch) & (
-        torch.rand(batch.tokens.shape, device=batch.tokens.device) >= rate
-    )
-    lengths = is_kept.sum(dim=1, dtype=torch.int32)
-    shape = (len(lengths), max(1, int(lengths.max())))
-    shorter = Batch(batch.tokens.new_full(shape, PADDING), lengths)
-    shorter.tokens[word_mask(shorter)] = batch.tokens[is_kept]
-    return shorter

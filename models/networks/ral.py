@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 from hpo.models.kernels.attention import Attended, attend, mean_values
 from hpo.models.kernels.products import linear
-from hpo.models.networks.base import Batch, Progress
+from hpo.models.networks.base import Batch, Progress, word_mask
 from hpo.models.networks.glu_encoder import GluEncoder
-from hpo.models.networks.path_decoder import PathDecoder, State, Step, word_mask
+from hpo.models.networks.path_decoder import PathDecoder, State, Step
 from hpo.models.task import Config, Task
 
 # In the paper's run (k = 13,000 for 300,000 steps), half of the labels fed are true this far in.

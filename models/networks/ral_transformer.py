@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import embedding, scaled_dot_product_attention
 
-from hpo.models.networks.base import Batch
-from hpo.models.networks.path_decoder import VECTOR_SPREAD, PathDecoder, State, Step, word_mask
+from hpo.models.networks.base import Batch, word_mask
+from hpo.models.networks.path_decoder import PathDecoder, State, Step
 from hpo.models.task import Config, Task
 
 _LONGEST_WAVE = 10_000
@@ -29,17 +27,11 @@ class RalTransformer(PathDecoder[_Memory]):
         super().__init__(config, task, width)
         self.from_word_space = nn.Linear(config["embedding_size"], width)
         # Words then weigh a little more than their positions.
-        spread = 1 / (VECTOR_SPREAD * config["embedding_size"] ** 0.5)
+        spread = 1 / (config["vector_spread"] * config["embedding_size"] ** 0.5)
         nn.init.normal_(self.from_word_space.weight, std=spread)
         self.encoder = nn.ModuleList(_EncoderLayer(config) for _ in range(config["encoder_layers"]))
         self.decoder = nn.ModuleList(_DecoderLayer(config) for _ in range(config["decoder_layers"]))
         self.encoder_norm, self.decoder_norm = nn.LayerNorm(width), nn.LayerNorm(width)
-
-    def learning_rates(self, total_steps: int) -> NDArray[np.float64]:
-        rates = super().learning_rates(total_steps)
-        rising = round(self.config["warmup"] * total_steps)
-        rates[:rising] *= np.arange(1, rising + 1) / (rising + 1)
-        return rates
 
     def read(self, batch: Batch) -> tuple[_Memory, State]:
         vectors, words = self.word_table(batch.tokens)

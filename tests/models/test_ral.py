@@ -14,7 +14,7 @@ from hpo.models.kernels import attention
 from hpo.models.networks import ral
 from hpo.models.networks.base import Progress
 from hpo.models.ranking import rank_texts
-from hpo.models.registry import network_class
+from hpo.models.registry import model_class
 from hpo.models.task import Examples, Task
 from hpo.models.training import Trainer
 from hpo.spaces.building import build_space, fixed_config
@@ -40,7 +40,7 @@ def network_of(model, tree, titles=None, seed=0, **parameters):
     scheme, labels = TREES[tree] if isinstance(tree, str) else tree
     values = SMALL[model] | {"embedding_size": 12} | parameters
     config = fixed_config(MODELS[model].parameters, values)
-    return network_class(model)(config, Task(WORDS, labels, scheme, titles or {}))
+    return model_class(model)(config, Task(WORDS, labels, scheme, titles or {}))
 
 
 def shaken(network):
