@@ -6,6 +6,9 @@ from hpo.errors import InputError
 from hpo.models.registry import CLASSES, model_class
 from hpo.spaces.parameters import Entry
 
+BASELINE = "linear-svm"  # every text study scores it too
+BASELINE_MEMORY_GB = 2.0
+
 MODELS: dict[str, Entry] = {
     name: import_module(f"hpo.spaces.{name.replace('-', '_')}").ENTRY for name in CLASSES
 }

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from hpo.catalogue import find_entry
+from hpo.catalogue import BASELINE, BASELINE_MEMORY_GB, MODELS, find_entry
 from hpo.errors import InputError, naming
 from hpo.models.corpus.building import build_corpus
 from hpo.models.corpus.documents import Documents
@@ -13,7 +13,7 @@ from hpo.models.corpus.store import Corpus
 from hpo.models.corpus.titles import read_titles
 from hpo.models.vectors.preparing import prepare_vectors
 from hpo.models.vectors.store import Vectors
-from hpo.spaces.building import ModelSpace
+from hpo.spaces.building import ModelSpace, fixed_config
 from hpo.spaces.parameters import Entry, in_effect
 from hpo.spaces.stored import listed_values
 from hpo.study_file import DataTable, StudyFile
@@ -93,6 +93,12 @@ def prepare_recipe(file: StudyFile, data: Data, space: ModelSpace, horizon: int)
     use_inputs(inputs_folder(), recipe.inputs)
     trim_inputs(inputs_folder())
     return recipe
+
+
+def baseline_recipe(data: Data) -> Recipe:
+    config = fixed_config(MODELS[BASELINE].parameters, {"memory_gb": BASELINE_MEMORY_GB})
+    corpus = data.corpus.folder.name
+    return Recipe(model=BASELINE, fixed=config, corpus=corpus, vectors={}, titles={}, horizon=1)
 
 
 def _prepare_vectors(file: StudyFile, data: Data, space: ModelSpace) -> dict[str, str]:

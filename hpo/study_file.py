@@ -202,7 +202,7 @@ def map_paths(document: dict[str, Any], convert: Callable[[str], str]) -> None:
     entries = {("data", key): () for key in ("train", "test", "validation", "label_titles")} | {
         ("model", "embeddings"): vectors,
         ("parameters", "embeddings"): vectors,
-        ("search", "space"): ("paper",),
+        ("search", "space"): ("paper", "extended"),
     }
     for (table, key), words in entries.items():
         if isinstance(document.get(table), dict) and key in document[table]:

@@ -9,13 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from hpo.catalogue import BASELINE
 from hpo.conducting import Watcher
 from hpo.errors import InputError, naming
 from hpo.models.corpus.splits import draw_split
 from hpo.models.metrics import check_metric, score
-from hpo.preparing import model_entry, prepare_data, prepare_recipe
+from hpo.preparing import baseline_recipe, model_entry, prepare_data, prepare_recipe
+from hpo.search.agenda import Reference
 from hpo.spaces.building import ModelSpace, build_space, read_space
-from hpo.spaces.parameters import in_effect
+from hpo.spaces.parameters import Entry, in_effect
 from hpo.spaces.stored import plain
 from hpo.store import check_folder
 from hpo.studies import Search, default_reference, run_search
@@ -76,7 +78,10 @@ def prepare(path: Path, changes: Mapping[str, Any] | None = None) -> Prepared:
     file = read_study_file(path, changes)
     with naming(path):
         entry = model_entry(file)
-        space, search = _read_search(file)
+        if entry.epochs is None:  # one fit counts as one epoch
+            one_rung = file.search.model_copy(update={"min_epochs": 1, "max_epochs": 1})
+            file = file.model_copy(update={"search": one_rung})
+        space, search = _read_search(file, entry)
     data = prepare_data(file)
     settings, metric = file.search, file.search.metric or entry.metric
     with naming(path):
@@ -97,6 +102,7 @@ def prepare(path: Path, changes: Mapping[str, Any] | None = None) -> Prepared:
     log.info(f"{data}. Split by {drawn}.")
     objective = Scoring(
         recipe=prepare_recipe(file, data, space, horizon=settings.max_epochs),
+        baseline=baseline_recipe(data),
         metric=metric,
         split=settings.split,
         fraction=settings.subset_fraction,
@@ -108,13 +114,27 @@ def prepare(path: Path, changes: Mapping[str, Any] | None = None) -> Prepared:
 def _default_config(space: ModelSpace) -> dict[str, Any]:
     """The model's own value for each searched parameter, in its range or not."""
     config = {name: space.defaults[name] for name in space.searched}
-    if space.extremes("embeddings") != ["random"]:  # vectors are prepared for the space alone
+    # Vectors are prepared for the space alone.
+    if "embeddings" in space.defaults and space.extremes("embeddings") != ["random"]:
         for name in config.keys() & {"embeddings", "embedding_size", "vocabulary_size"}:
             config[name] = plain(space.searched[name].default_value)
     return config
 
 
-def _read_search(file: StudyFile) -> tuple[ModelSpace, Search]:
+def _read_space(file: StudyFile, entry: Entry) -> ModelSpace:
+    if file.search.space == "paper":
+        return build_space(entry.parameters, file.overrides)
+    if file.search.space != "extended":
+        return build_space(entry.parameters, file.overrides, read_space(Path(file.search.space)))
+    if entry.extended is None:
+        raise InputError(
+            f"{file.model.name} has no extended space. Remove search.space, and widen what you "
+            "like under [parameters]."
+        )
+    return build_space({**entry.parameters, **entry.extended}, file.overrides)
+
+
+def _read_search(file: StudyFile, entry: Entry) -> tuple[ModelSpace, Search]:
     if "training" in file.model_fields_set:
         raise InputError(
             "[training] belongs to a config for `hpo retrain`. In a study, remove it and set "
@@ -125,8 +145,10 @@ def _read_search(file: StudyFile) -> tuple[ModelSpace, Search]:
         raise InputError(
             'search.split = "time" and data.validation each say what to validate on. Keep one.'
         )
-    base = None if settings.space == "paper" else read_space(Path(settings.space))
-    space = build_space(model_entry(file).parameters, file.overrides, base)
+    space = _read_space(file, entry)
+    references = [default_reference(_default_config(space), settings.max_epochs)]
+    if file.model.name != BASELINE:
+        references.append(Reference("baseline", "the linear SVM", {}, 1))
     search = Search(
         space=space.searched,
         optimizer=settings.optimizer,
@@ -140,7 +162,7 @@ def _read_search(file: StudyFile) -> tuple[ModelSpace, Search]:
         resampled=settings.split == "resampled",
         finalists=settings.finalists,
         seed=settings.seed,
-        references=(default_reference(_default_config(space), settings.max_epochs),),
+        references=tuple(references),
     )
     search.agenda()  # its faults should not wait for the corpus
     return space, search

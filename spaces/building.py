@@ -91,8 +91,8 @@ def read_space(path: Path) -> ConfigurationSpace:
         return ConfigurationSpace.from_yaml(path)
     except (OSError, ValueError, KeyError, TypeError, AttributeError, yaml.YAMLError) as error:
         raise InputError(
-            f'search.space is neither "paper" nor a readable ConfigSpace file: {path} ({error}). '
-            "Write one with ConfigurationSpace.to_json or to_yaml."
+            f'search.space is neither "paper", "extended" nor a readable ConfigSpace file: {path} '
+            f"({error}). Write one with ConfigurationSpace.to_json or to_yaml."
         ) from error
 
 

@@ -92,17 +92,19 @@ class Scoring:
     """A job's score is its best epoch so far, on the validation side of its draw."""
 
     recipe: Recipe
+    baseline: Recipe | None = None  # for the jobs of that purpose
     metric: str
     split: str
     fraction: float
     seed: int
 
     def __call__(self, job: RunningJob) -> float:
-        folder = job.inputs / self.recipe.corpus
+        recipe = self.baseline if self.baseline and job.purpose == "baseline" else self.recipe
+        folder = job.inputs / recipe.corpus
         corpus = _open_corpus(folder)
         split, truths = _draw(folder, self.split, self.fraction, self.seed, job.draw)
         texts = Passages.of_corpus(corpus, split.validation)
-        trainer = self.recipe.trainer(job, split.train)
+        trainer = recipe.trainer(job, split.train)
 
         def validate(_: float) -> float:
             with trainer.model.lowered_precision():
@@ -111,7 +113,7 @@ class Scoring:
 
         if not _train(job, trainer, validate):
             return math.nan
-        if job.budget < self.recipe.horizon:
+        if job.budget < recipe.horizon:
             _save(job, trainer)
         else:
             _clear(job.folder)
