@@ -54,7 +54,7 @@ def folder(tmp_path):
         (DATA + "[search]\noptimizer = 'tpe'", "'bohb' or 'random'"),
         (DATA + "[search]\noptimizer = 'random'\ntotal_epochs = 5", "allows no job"),
         (DATA + "[search]\nsplit = 'time'", "date"),
-        (DATA + "[search]\nspace = 'papr'", 'neither "paper" nor'),
+        (DATA + "[search]\nspace = 'papr'", 'neither "paper", "extended" nor'),
         (DATA + "[model]\nname = 'kimcnn'", "Did you mean 'kim-cnn'?"),
         (DATA + "[model]\nembeddings = 'nowhere.vec'", "nowhere.vec"),
         (DATA + "[parameters]\ndropuot = 0.5", "Did you mean 'dropout'?"),
