@@ -35,10 +35,8 @@ def convert_model(model: Path, out: Path, *, to_keras: bool) -> Conversion:
     from hpo.models.networks.kim_cnn import KimCnn
 
     classifier = Classifier.load(model, "cpu")
-    assert isinstance(classifier.network, KimCnn)
-    texts = _probe_texts(
-        classifier.network.task.words, classifier.network.config["sequence_length"]
-    )
+    assert isinstance(classifier.model, KimCnn)
+    texts = _probe_texts(classifier.model.task.words, classifier.network.config["sequence_length"])
     expected = _probabilities(classifier, texts)
     # A GPU would multiply in TF32, and so fail the check.
     os.environ.update(KERAS_BACKEND="tensorflow", CUDA_VISIBLE_DEVICES="-1")
@@ -52,10 +50,10 @@ def convert_model(model: Path, out: Path, *, to_keras: bool) -> Conversion:
     with TemporaryDirectory(prefix=".converting-", dir=out.parent) as scratch:
         drafts = [Path(scratch, path.name) for path in paths]
         if to_keras:
-            formats.write_keras(classifier.network, *drafts)
+            formats.write_keras(classifier.model, *drafts)
             found = formats.predict_keras(texts, *drafts)
         else:
-            formats.write_saved_model(classifier.network, *drafts)
+            formats.write_saved_model(classifier.model, *drafts)
             found = formats.predict_saved_model(texts, *drafts)
         difference = float(np.abs(found - expected).max())
         if not difference <= TOLERANCE:

@@ -96,7 +96,7 @@ def test_converted_models_give_our_probabilities_without_our_package(tmp_path):
         for batching in ("together", "alone"):
             theirs = np.take_along_axis(np.array(answer[batching]), np.array(columns), axis=1)
             np.testing.assert_allclose(theirs, [p.probabilities for p in predictions], atol=1e-5)
-        words = ours.network.task.words
+        words = ours.model.task.words
         ids = Vocabulary(words).encode(strange, LENGTH).padded(len(words)).tolist()
         assert [
             text for text, a, b in zip(strange, ids, answer["ids"], strict=True) if a != b
