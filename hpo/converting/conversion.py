@@ -36,7 +36,7 @@ def convert_model(model: Path, out: Path, *, to_keras: bool) -> Conversion:
 
     classifier = Classifier.load(model, "cpu")
     assert isinstance(classifier.model, KimCnn)
-    texts = _probe_texts(classifier.model.task.words, classifier.network.config["sequence_length"])
+    texts = _probe_texts(classifier.model.task.words, classifier.model.config["sequence_length"])
     expected = _probabilities(classifier, texts)
     # A GPU would multiply in TF32, and so fail the check.
     os.environ.update(KERAS_BACKEND="tensorflow", CUDA_VISIBLE_DEVICES="-1")

@@ -140,22 +140,20 @@ def test_the_model_learns_in_a_mixed_space():
 
 
 def test_a_study_file_resamples_and_its_finalists_get_other_draws(study_file):
-    changes = {"optimizer": "bohb", "split": "resampled", "iterations": 8, "max_epochs": 1}
+    changes = {"optimizer": "bohb", "split": "resampled", "iterations": 10, "max_epochs": 1}
     prepared = prepare(study_file, {f"search.{key}": each for key, each in changes.items()})
     simulation = Simulation(
         Master(prepared.search.agenda(), []), lambda job: job.config.get("dropout", 0)
     )
     simulation.at(0, simulation.add_node, "a", 1)
     jobs, scoring = simulation.run().jobs, prepared.objective
-    assert [job.purpose for job in jobs] == ["search"] * 8 + ["finalist"] * 2 + [
-        "default",
-        "baseline",
-    ]
+    finals = ["finalist", "finalist", "default", "baseline"]
+    assert [job.purpose for job in jobs] == ["search"] * 10 + finals
     corpus = Corpus(inputs_folder() / scoring.recipe.corpus)
     splits = [
         draw_split(corpus, scoring.split, fraction=0.2, seed=0, draw=job.draw) for job in jobs
     ]
-    assert len({frozenset(split.validation) for split in splits}) == 8 + 1
+    assert len({frozenset(split.validation) for split in splits}) == 10 + 1
     assert {len(split.train) for split in splits} == {400}
 
 
