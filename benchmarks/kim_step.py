@@ -19,32 +19,13 @@ from statistics import median
 from time import perf_counter
 
 import numpy as np
-import torch
 
-from hpo.models import devices
+from benchmarks.kim_contenders import CASES, config_of, new_step
 from hpo.models.corpus.building import build_corpus
 from hpo.models.corpus.source import Source
-from hpo.models.starting import new_trainer
-from hpo.spaces.building import fixed_config
-from hpo.spaces.kim_cnn import KIM_CNN
 from hpo.workers.cache import inputs_folder
 from hpo.workers.devices import Device
-from tests.textbook import TextbookKimCnn
 
-CASES = {
-    "WIPO-alpha optimum": {
-        "corpus": "fulltext", "batch_size": 128, "dropout": 0.26, "vocabulary_size": 23140,
-        "region_size": 6, "region_count": 1, "filters": 2426, "sequence_length": 1431,
-    },
-    "Pat optimum": {
-        "corpus": "fulltext", "batch_size": 64, "dropout": 0.75, "vocabulary_size": 17567,
-        "region_size": 4, "region_count": 3, "filters": 2097, "sequence_length": 984,
-    },
-    "Abstracts": {
-        "corpus": "abstracts", "batch_size": 64, "region_size": 4, "region_count": 1,
-        "filters": 1024,
-    },
-}  # fmt: skip
 CONTENDERS = (
     "hpo",
     "hpo float32",
@@ -55,35 +36,6 @@ CONTENDERS = (
 LEAST_STEPS, MOST_STEPS, SECONDS_EACH = 2, 20, 6
 
 
-def new_step(contender, config, corpus):
-    """A function that trains on a batch of documents, and the bytes of the weights."""
-    documents = np.arange(len(corpus))
-    trainer = new_trainer("kim-cnn", config, corpus, documents, horizon=27, seed=0)
-    weight_bytes = sum(weights.nbytes for weights in trainer.network.parameters())
-    if contender == "hpo float32":
-        devices.has_bfloat16 = lambda _: False
-    if contender.startswith("hpo"):
-        return trainer.step, weight_bytes
-    textbook, words = TextbookKimCnn(trainer.network), len(trainer.network.task.words)
-    adam = torch.optim.Adam(textbook.parameters(), fused=True)
-    is_compiled = "compiled" in contender
-    forward = torch.compile(textbook, dynamic=False) if is_compiled else textbook
-    texts = corpus.texts.cut(config["sequence_length"])
-
-    def step(batch):
-        tokens = torch.from_numpy(texts.take(batch).padded(words))  # to its longest text
-        if is_compiled:  # one shape, which it runs fastest
-            tokens = torch.nn.functional.pad(tokens, (0, texts.lengths.max() - tokens.shape[1]))
-        with torch.autocast("cpu", torch.bfloat16, enabled="bfloat16" in contender):
-            logits = forward(tokens)
-        targets = torch.from_numpy(corpus.main_labels[batch])
-        torch.nn.functional.cross_entropy(logits.float(), targets).backward()
-        adam.step()
-        adam.zero_grad()
-
-    return step, weight_bytes
-
-
 def peak_bytes(*, reset: bool) -> int:
     if reset:  # to what is really in use now
         ctypes.CDLL(None).malloc_trim(0)
@@ -92,10 +44,9 @@ def peak_bytes(*, reset: bool) -> int:
 
 
 def measure(data: Path, case: str, contender: str) -> dict[str, float]:
-    parameters = dict(CASES[case])
-    path = data / "patents" / parameters.pop("corpus") / "train.jsonl.gz"
+    path = data / "patents" / CASES[case]["corpus"] / "train.jsonl.gz"
     corpus = build_corpus(Source((str(path),), "subclass"), None, inputs_folder())
-    config, rng = fixed_config(KIM_CNN, parameters), np.random.default_rng(0)
+    config, rng = config_of(case), np.random.default_rng(0)
     tiny = config | {"vocabulary_size": 99, "filters": 8, "sequence_length": 9}
     new_step(contender, tiny, corpus)[0](np.arange(4))  # which loads the libraries
     before = peak_bytes(reset=True)

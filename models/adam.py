@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
+from hpo.models.devices import is_accelerator
 from hpo.models.networks.base import Network
 from hpo.models.networks.word_table import WordTable
 
@@ -24,7 +25,7 @@ class Adam:
         self._dense = [weights for weights in network.parameters() if weights.requires_grad]
         self._lazy: _LazyRows | None = None
         table: WordTable | None = getattr(network, "word_table", None)
-        if table and table.weight.device.type == "cpu":
+        if table and not is_accelerator(table.weight.device):
             self._dense = [weights for weights in self._dense if weights is not table.weight]
             self._lazy = lazy = _LazyRows(table.weight, rates)
             table.before_lookup = lambda rows: lazy.catch_up(rows, int(steps_taken))

@@ -1,6 +1,35 @@
-"""The precision that a device trains fastest in."""
+"""Which code and which precision a device trains with."""
+
+import os
+from typing import Any, Literal
 
 import torch
+from numpy.typing import NDArray
+
+from hpo.errors import InputError, suggest
+
+
+def kernels_for(device: torch.device) -> Literal["cpu", "portable", "triton"]:
+    """Numba's on a processor and plain PyTorch elsewhere, unless HPO_KERNELS asks for others."""
+    asked = os.environ.get("HPO_KERNELS")
+    if asked and asked not in (known := ("portable", "triton")):
+        raise InputError(f"HPO_KERNELS cannot be {asked!r}. {suggest(asked, known)}")
+    if asked == "triton" and (device.type == "cuda" or os.environ.get("TRITON_INTERPRET") == "1"):
+        return "triton"
+    return "cpu" if device.type == "cpu" and asked != "portable" else "portable"
+
+
+def is_accelerator(device: torch.device) -> bool:
+    """With HPO_KERNELS=portable a processor counts as one, which is how that code is tested."""
+    return kernels_for(device) != "cpu"
+
+
+def to_device(array: NDArray[Any], device: torch.device) -> torch.Tensor:
+    """A plain copy to a GPU would wait for all the work that is queued there."""
+    tensor = torch.from_numpy(array)
+    if device.type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
 
 
 def has_bfloat16(device: torch.device) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Protocol, Self
+from typing import Any, ClassVar, Literal, Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -105,6 +105,14 @@ class Learner(Protocol):
 
     def restore(self, folder: Path) -> None:
         """Resumes from the folder's checkpoint, if it has one."""
+
+
+@runtime_checkable
+class Snapshotting(Protocol):
+    """A learner whose checkpoints need not hold it up."""
+
+    def snapshot(self) -> Callable[[Path], None]:
+        """Does later what `save` would do now."""
 
 
 def cannot_explain() -> InputError:

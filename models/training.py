@@ -1,6 +1,7 @@
 """The one training loop. It can be stopped after any step, and resumed exactly."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,10 @@ from torch import Tensor
 from hpo.models.adam import Adam
 from hpo.models.averaging import Average
 from hpo.models.corpus.texts import Indices
-from hpo.models.devices import fast_precision
+from hpo.models.devices import fast_precision, is_accelerator, to_device
+from hpo.models.memory import is_out_of_memory
 from hpo.models.networks.base import Network, Progress, drop_words
+from hpo.models.resident import batch_source
 from hpo.models.task import Examples
 
 # Batching by length sorts this many batches' worth of shuffled documents at a time.
@@ -30,6 +33,8 @@ class Trainer:
         self._average = Average(network, share, self._steps_per_epoch) if share else None
         self._adam = Adam(network, network.learning_rates(self._total_steps))
         self._loss_sum = torch.zeros((), device=network.device)  # of this epoch so far
+        self._batch_of = batch_source(network, examples.texts)
+        self._parts = 1  # of each batch
 
     @property
     def model(self) -> Network:
@@ -53,24 +58,46 @@ class Trainer:
                 return None
             self.step(documents)
         self._adam.settle()
+        if self._parts > 1:
+            print(f"For lack of memory, each batch was taken in {self._parts} parts.")
+            self._parts //= 2  # whatever took the memory may have gone
         loss = self._loss_sum.item() / len(self._examples.targets)
         self._loss_sum.zero_()
         return loss
 
     def step(self, documents: Indices) -> None:
-        network = self.network
-        batch = network.batch(self._examples.texts, documents)
-        if rate := network.config.get("word_dropout"):
-            batch = drop_words(batch, rate)
-        targets = torch.from_numpy(self._targets(documents)).to(network.device)
-        with fast_precision(network.device):
-            loss = network.loss(batch, targets, Progress(self._adam.steps_taken, self._total_steps))
-        loss.backward()
+        """A batch that memory cannot hold is taken in parts, whose gradients add up to its own."""
+        targets = self._targets(documents)
+        while True:
+            try:
+                loss = self._backward(documents, targets)
+                break
+            except (MemoryError, RuntimeError) as error:
+                most_parts = len(documents) if self.network.splits_batches else 1
+                if self._parts >= most_parts or not is_out_of_memory(error):
+                    raise
+            self.network.zero_grad()
+            self._parts *= 2
         self._adam.step()
-        self._loss_sum += loss.detach() * len(documents)
+        self._loss_sum += loss * len(documents)
         if self._average and self._average.is_due(self._adam.steps_taken):
             self._adam.settle()
             self._average.update(self._adam.steps_taken)
+
+    def _backward(self, documents: Indices, targets: Indices) -> Tensor:
+        """Adds up the gradients of the mean loss, and returns that loss."""
+        network, progress = self.network, Progress(self._adam.steps_taken, self._total_steps)
+        losses = []
+        for part in np.array_split(np.arange(len(documents)), min(self._parts, len(documents))):
+            batch = self._batch_of(documents[part])
+            if rate := network.config.get("word_dropout"):
+                batch = drop_words(batch, rate)
+            with fast_precision(network.device):
+                loss = network.loss(batch, to_device(targets[part], network.device), progress)
+            loss = loss * (len(part) / len(documents))
+            loss.backward()
+            losses.append(loss.detach())
+        return torch.stack(losses).sum()
 
     def _targets(self, documents: Indices) -> Indices:
         """With the chance `other_labels`, one of a document's other labels stands in."""
@@ -83,11 +110,19 @@ class Trainer:
         return targets
 
     def save(self, folder: Path) -> None:
+        self._write([*self._state(), self._generator().get_state()], folder)
+
+    def snapshot(self) -> Callable[[Path], None]:
+        """Saves the state as it is now, and may be called while training goes on."""
+        state = [tensor.to("cpu", copy=True) for tensor in self._state()]
+        return partial(self._write, [*state, self._generator().get_state()])
+
+    def _write(self, state: list[Tensor], folder: Path) -> None:
         """The last checkpoint stays until the new one is whole."""
         unfinished = folder / "unfinished"
         try:
             with unfinished.open("wb") as file:
-                for tensor in (*self._state(), self._generator().get_state()):
+                for tensor in state:
                     np.save(file, tensor.cpu().numpy())
             # Renaming over a file makes ext4 write it out at once, which takes several steps.
             self._checkpoint(folder).unlink(missing_ok=True)
@@ -104,7 +139,8 @@ class Trainer:
                 self._generator().set_state(torch.from_numpy(np.load(file)))
 
     def _checkpoint(self, folder: Path) -> Path:
-        return folder / f"checkpoint-{self.network.device.type}"
+        device = self.network.device  # Adam's state differs with these
+        return folder / f"checkpoint-{device.type}{'-dense' * is_accelerator(device)}"
 
     def _state(self) -> list[Tensor]:
         averaged = self._average.network.state_dict().values() if self._average else ()

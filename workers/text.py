@@ -8,6 +8,7 @@ import json
 import math
 import time
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -19,7 +20,7 @@ from hpo.models import metrics
 from hpo.models.corpus.splits import Split, draw_split
 from hpo.models.corpus.store import Corpus
 from hpo.models.corpus.texts import Indices
-from hpo.models.model import Learner
+from hpo.models.model import Learner, Snapshotting
 from hpo.models.ranking import rank_texts
 from hpo.models.starting import new_trainer
 from hpo.models.task import Passages
@@ -111,12 +112,12 @@ class Scoring:
                 guesses = rank_texts(trainer.model, texts, metrics.guesses_needed(self.metric))[0]
             return metrics.score(self.metric, guesses, truths, corpus.scheme)
 
-        if not _train(job, trainer, validate):
+        if not train_to_budget(job, trainer, validate):
             return math.nan
         if job.budget < recipe.horizon:
             _save(job, trainer)
         else:
-            _clear(job.folder)
+            clear_checkpoint(job.folder)
         return max(point.score for point in job.curve)
 
 
@@ -133,10 +134,10 @@ class Retraining:
         recipe = self.recipes[job.trial]
         documents = np.arange(_open_corpus(job.inputs / recipe.corpus).training_count)
         trainer = recipe.trainer(job, documents)
-        if not _train(job, trainer, score_epoch=lambda loss: loss):
+        if not train_to_budget(job, trainer, score_epoch=lambda loss: loss):
             return math.nan
         Classifier(trainer.model, self.descriptions[job.trial]).save(job.folder / MODEL_FOLDER)
-        _clear(job.folder)
+        clear_checkpoint(job.folder)
         return job.curve[-1].score
 
 
@@ -149,41 +150,53 @@ def _draw(
     return split, [corpus.labels_of(document) for document in split.validation]
 
 
-def _train(job: RunningJob, trainer: Learner, score_epoch: Callable[[float], float]) -> bool:
+def train_to_budget(
+    job: RunningJob, trainer: Learner, score_epoch: Callable[[float], float]
+) -> bool:
     """Trains up to the job's budget, unless it diverges."""
     save_at = time.monotonic() + _LEAST_S_BETWEEN_SAVES
 
     def should_pause() -> bool:
         return job.should_stop() or time.monotonic() > save_at
 
-    while trainer.epochs_done < job.budget:
-        loss = trainer.train_epoch(should_pause)
-        if loss is None:
-            began = time.monotonic()
-            _save(job, trainer)
-            if job.should_stop():
-                raise Stopped
-            save_at = began + max(
-                _LEAST_S_BETWEEN_SAVES, _WORK_PER_SAVE * (time.monotonic() - began)
-            )
-        elif math.isfinite(loss):
-            job.report(trainer.epochs_done, score := score_epoch(loss))
-            print(f"epoch {trainer.epochs_done}: training loss {loss:.4f}, score {score:.4f}")
-        else:
-            return False
+    with ThreadPoolExecutor(1) as writer:  # which finishes its work before the job goes on
+        while trainer.epochs_done < job.budget:
+            loss = trainer.train_epoch(should_pause)
+            if loss is None:
+                began = time.monotonic()
+                writer.submit(lambda: None).result()  # the last one is written
+                if job.should_stop():
+                    _save(job, trainer)
+                    raise Stopped
+                if job.device != "cpu" and isinstance(trainer, Snapshotting):
+                    writer.submit(_write, job, trainer.snapshot(), trainer.epochs_trained)
+                else:  # a copy would double the memory, and its writer would take a core
+                    _save(job, trainer)
+                save_at = began + max(
+                    _LEAST_S_BETWEEN_SAVES, _WORK_PER_SAVE * (time.monotonic() - began)
+                )
+            elif math.isfinite(loss):
+                job.report(trainer.epochs_done, score := score_epoch(loss))
+                print(f"epoch {trainer.epochs_done}: training loss {loss:.4f}, score {score:.4f}")
+            else:
+                return False
     return True
 
 
 def _save(job: RunningJob, trainer: Learner) -> None:
+    _write(job, trainer.save, trainer.epochs_trained)
+
+
+def _write(job: RunningJob, save: Callable[[Path], None], epochs: float) -> None:
     try:
-        trainer.save(job.folder)
+        save(job.folder)
     except OSError as error:  # the score is still good
         job.warn(f"A checkpoint could not be saved: {describe(error)}")
     else:
-        job.keep(trainer.epochs_trained)
+        job.keep(epochs)
 
 
-def _clear(folder: Path) -> None:
+def clear_checkpoint(folder: Path) -> None:
     for file in folder.iterdir():
         if file.is_file():
             file.unlink()

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from hpo.models.devices import is_accelerator
+
 
 @dataclass(frozen=True)
 class Attended:
@@ -25,7 +27,7 @@ def attend(
     portable: use plain PyTorch on a processor too, as every other device does
     """
     queries = queries.float().contiguous()
-    if queries.device.type == "cpu" and not portable:
+    if not (portable or is_accelerator(queries.device)):
         # Imported late, because a GPU node needs no Numba.
         from hpo.models.kernels.attention_cpu import FusedAttention
 

@@ -18,6 +18,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from hpo.models.devices import kernels_for
+
 
 def window_maxima(
     vectors: Tensor, taps: Tensor, words: Tensor, lengths: Tensor, *, portable: bool = False
@@ -27,14 +29,13 @@ def window_maxima(
     vectors: (distinct words, size), whose row 0 is zero and stands for padding
     taps: (width, filters, size)
     words: (documents, length), int32 rows of `vectors`
-    portable: use plain PyTorch on a processor too, as every other device does
+    portable: use plain PyTorch, whatever the device
 
     Both results are (documents, filters). A window may begin up to `width` before the text.
     Under autocast the table is in that precision; sums and gradients are always float32.
     """
-    on_processor = vectors.device.type == "cpu" and not portable
-    # Imported late, because a GPU node needs no Numba.
-    kernels = import_module(f"{__name__}_{'cpu' if on_processor else 'portable'}")
+    # Imported late, because a GPU node needs no Numba, and a processor no Triton.
+    kernels = import_module(f"{__name__}_{'portable' if portable else kernels_for(vectors.device)}")
     width = len(taps)
     maxima, starts = _WindowMaxima.apply(  # type: ignore[no-untyped-call]
         vectors, taps, pad(words, (width, width)), lengths, kernels

@@ -13,7 +13,8 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from hpo.models.corpus.texts import FIRST_WORD, PADDING, UNKNOWN, Indices, Texts
-from hpo.models.devices import fast_precision
+from hpo.models.devices import fast_precision, is_accelerator, to_device
+from hpo.models.memory import is_out_of_memory
 from hpo.models.model import Evidence, Floats, Model, Start, cannot_explain
 from hpo.models.model_folder import WEIGHTS
 from hpo.models.networks.word_table import WordTable
@@ -85,14 +86,19 @@ class Network(nn.Module, Model):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
+    @property
+    def splits_batches(self) -> bool:
+        """Whether a batch's gradient is the weighted mean of its parts'."""
+        return not any(isinstance(each, nn.modules.batchnorm._BatchNorm) for each in self.modules())
+
     def batch(self, texts: Passages, documents: Indices) -> Batch:
         chosen = texts.take(documents).cut(self.config["sequence_length"])
         return self.as_batch(chosen, len(self.task.words))
 
     def as_batch(self, texts: Texts, vocabulary_size: int) -> Batch:
         return Batch(
-            torch.from_numpy(texts.padded(vocabulary_size)).to(self.device),
-            torch.from_numpy(texts.lengths.astype(np.int32)).to(self.device),
+            to_device(texts.padded(vocabulary_size), self.device),
+            to_device(texts.lengths.astype(np.int32), self.device),
         )
 
     @classmethod
@@ -113,9 +119,16 @@ class Network(nn.Module, Model):
         labels = np.empty((len(texts), top), np.int64)
         probabilities = np.empty((len(texts), top), np.float32)
         self.eval()
-        for documents in self.similar_lengths(texts):
-            best, chances = self.rank(self.batch(texts, documents), top)
-            labels[documents], probabilities[documents] = best.cpu(), chances.float().cpu()
+        batches = list(self.similar_lengths(texts))
+        for documents in batches:
+            try:
+                best, chances = self.rank(self.batch(texts, documents), top)
+            except (MemoryError, RuntimeError) as error:
+                if len(documents) == 1 or not is_out_of_memory(error):
+                    raise
+                batches += np.array_split(documents, 2)
+            else:
+                labels[documents], probabilities[documents] = best.cpu(), chances.float().cpu()
         return labels, probabilities
 
     def similar_lengths(self, texts: Passages) -> Iterator[Indices]:
@@ -168,6 +181,9 @@ def drop_words(batch: Batch, rate: float) -> Batch:
         torch.rand(batch.tokens.shape, device=batch.tokens.device) >= rate
     )
     lengths = is_kept.sum(dim=1, dtype=torch.int32)
+    if is_accelerator(lengths.device):  # where a shape that depends on chance makes the host wait
+        kept_first = (~is_kept).byte().argsort(dim=1, stable=True)
+        return Batch(batch.tokens.masked_fill(~is_kept, PADDING).gather(1, kept_first), lengths)
     shape = (len(lengths), max(1, int(lengths.max())))
     shorter = Batch(batch.tokens.new_full(shape, PADDING), lengths)
     shorter.tokens[word_mask(shorter)] = batch.tokens[is_kept]

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from hpo.models.corpus.texts import FIRST_WORD, PADDING
+from hpo.models.devices import is_accelerator
 
 # oneDNN compiles a kernel for each new shape, so the distinct words come in multiples of this.
 _ROW_MULTIPLE = 64
@@ -25,10 +26,13 @@ class WordTable(nn.Module):
     def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
         """The vectors of the distinct words, padding's first, and `tokens` as rows of those."""
         present = torch.zeros(len(self.weight), dtype=torch.bool, device=tokens.device)
-        present[tokens] = True
-        present[PADDING] = True
-        present[(~present).nonzero()[: -int(present.sum()) % _ROW_MULTIPLE]] = True
-        distinct = present.nonzero()[:, 0]
+        present.index_fill_(0, tokens.flatten().long(), True)[PADDING].fill_(True)
+        if is_accelerator(tokens.device):
+            # Counting them would make the host wait, so unused words fill up to the most possible.
+            distinct = (~present).byte().argsort(stable=True)[: tokens.numel() + 1]
+        else:
+            present[(~present).nonzero()[: -int(present.sum()) % _ROW_MULTIPLE]] = True
+            distinct = present.nonzero()[:, 0]
         if self.before_lookup:
             self.before_lookup(distinct)
         vectors = nn.functional.embedding(
