@@ -14,6 +14,7 @@ from hpo.models.corpus.codes import code_path
 from hpo.models.corpus.columns import column_key
 from hpo.models.corpus.documents import Documents
 from hpo.models.corpus.files import find_files
+from hpo.models.corpus.formats.rows import spell
 from hpo.models.corpus.labels import LabelScheme
 from hpo.models.corpus.source import PATENT_LEVELS, Source
 from hpo.models.corpus.tables import READERS, Record, read_records
@@ -84,10 +85,9 @@ def _unguard(cell: str) -> str:
 
 def _as_texts(value: Any, place: str) -> list[str]:
     items = [item for item in (value if isinstance(value, list) else [value]) if item is not None]
-    if not all(isinstance(item, str | int) for item in items):
+    if not all(isinstance(item, str | int | float) for item in items):
         raise InputError(f"{place}: {value!r:.60} is no id or list of labels. {_FORM}")
-    spelled = (str(item).lower() if isinstance(item, bool) else str(item) for item in items)
-    return [text for item in spelled if (text := item.strip())]
+    return [text for item in items if (text := spell(item).strip())]
 
 
 def _choose_level(path: Path, rows: Mapping[str, _Row], source: Source) -> str:

@@ -15,7 +15,8 @@ from ConfigSpace import ConfigurationSpace
 from hpo.analysis.formatting import format_count
 from hpo.conducting import Watcher
 from hpo.errors import HpoError, InputError, naming
-from hpo.models.corpus.documents import Documents
+from hpo.models.corpus.held_out import HeldOut
+from hpo.models.corpus.source import Source
 from hpo.models.model_folder import DESCRIPTION, read_description
 from hpo.preparing import model_entry, prepare_data, prepare_recipe
 from hpo.running import CHECKPOINTS, Work, carry_out
@@ -45,6 +46,7 @@ class _Order:
     job: Job
     description: dict[str, Any]
     folder: Path
+    test: HeldOut | None
 
 
 def retrain(
@@ -80,12 +82,14 @@ def retrain_all(
     folders = [out / name for name in names] if len(names) > 1 else [out]
     for folder in folders:
         _refuse_other_files(folder)
+    tests: dict[tuple[Source, str], HeldOut] = {}  # each is read once, for all its models
     orders = [
         _read_order(
             path,
             {**(changes or {}), **({} if seed is None else {"training.seed": seed})},
             trial,
             folder,
+            tests,
         )
         for trial, ((path, seed), folder) in enumerate(zip(wanted, folders, strict=True))
     ]
@@ -96,7 +100,13 @@ def retrain_all(
     return {order.folder: _score_test(order) for order in orders}
 
 
-def _read_order(path: Path, changes: Mapping[str, Any], trial: int, folder: Path) -> _Order:
+def _read_order(
+    path: Path,
+    changes: Mapping[str, Any],
+    trial: int,
+    folder: Path,
+    tests: dict[tuple[Source, str], HeldOut],
+) -> _Order:
     file = read_study_file(path, changes)
     with naming(path):
         if "search" in file.model_fields_set:
@@ -107,9 +117,10 @@ def _read_order(path: Path, changes: Mapping[str, Any], trial: int, folder: Path
         entry = model_entry(file)
         config = fixed_config(entry.parameters, file.overrides)
     data = prepare_data(file)
-    if file.data.test:  # a broken test file should not wait for the training
-        for _ in Documents(file.data.source(file.data.test), scheme=data.corpus.scheme):
-            pass
+    test = None
+    if file.data.test:  # read now: a broken test file should not wait for the training
+        key = file.data.source(file.data.test), data.corpus.fingerprint
+        test = tests[key] = tests.get(key) or HeldOut(key[0], data.corpus)
     epochs = horizon = 1
     if entry.epochs:
         epochs = file.training.epochs or entry.epochs
@@ -125,7 +136,7 @@ def _read_order(path: Path, changes: Mapping[str, Any], trial: int, folder: Path
         "versions": versions(),
     }
     job = Job(trial=trial, config={}, start=0, budget=epochs, seed=seed, purpose="retrain")
-    return _Order(file, recipe, job, description, folder)
+    return _Order(file, recipe, job, description, folder, test)
 
 
 def _refuse_other_files(folder: Path) -> None:
@@ -195,13 +206,12 @@ def _end_of_log(workplace: Path, job: Job) -> str:
 
 
 def _score_test(order: _Order) -> dict[str, Any] | None:
-    if not (test := order.file.data.test):
+    if order.test is None:
         return None
     from hpo.loading import load_model
     from hpo.models.evaluation import evaluate_model
 
-    source = order.file.data.source(test).after_training_on(order.description["columns"]["read"])
-    evaluation = evaluate_model(load_model(order.folder), source)
+    evaluation = evaluate_model(load_model(order.folder), order.test)
     log.info(f"{order.folder}: test {evaluation.headline()}")
     scores = evaluation.to_dict()
     # Only the figures: the errors quote users' documents, and a model folder gets passed around.

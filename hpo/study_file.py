@@ -11,8 +11,10 @@ from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from hpo.errors import InputError, check_format_version, suggest
+from hpo.models.corpus.frames import is_frame, save_frame
 from hpo.models.corpus.source import Source
 from hpo.models.vectors import METHODS
+from hpo.workers.cache import inputs_folder
 
 FORMAT_VERSION = 1
 
@@ -44,12 +46,12 @@ class DataTable(Table):
     date: str | None = None
     label_separator: str | None = None
     label_titles: str | None = None
+    encoding: str | None = None
 
     def source(self, paths: Sequence[str]) -> Source:
         text, label = (tuple(names) if names else None for names in (self.text, self.label))
-        return Source(
-            tuple(paths), self.level, text, label, self.id, self.date, self.label_separator
-        )
+        others = self.id, self.date, self.label_separator, self.encoding
+        return Source(tuple(paths), self.level, text, label, *others)
 
 
 class ModelTable(Table):
@@ -164,11 +166,19 @@ def read_study_file(path: Path, changes: Mapping[str, Any] | None = None) -> Stu
     map_paths(document, lambda each: _absolute(each, path.parent))
     changed: dict[str, Any] = {}
     for key, value in (changes or {}).items():
-        _put(changed, key, value)
+        _put(changed, key, _with_frames_saved(value))
     map_paths(changed, lambda each: _absolute(each, Path()))
     for key in changes or {}:
         _put(document, key, reduce(getitem, key.split("."), changed))
     return validated(StudyFile, document, place=str(path))
+
+
+def _with_frames_saved(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_with_frames_saved, value))
+    if isinstance(value, dict):
+        return {key: _with_frames_saved(each) for key, each in value.items()}
+    return save_frame(value, inputs_folder()) if is_frame(value) else value
 
 
 def _absolute(path: str, base: Path) -> str:

@@ -12,6 +12,7 @@ import numpy as np
 from safetensors import SafetensorError
 
 from hpo.errors import InputError, naming
+from hpo.models.corpus.frames import frame_texts, is_frame
 from hpo.models.corpus.labels import LabelScheme
 from hpo.models.corpus.tokens import Vocabulary
 from hpo.models.explanations import Explanation, locate_evidence
@@ -51,12 +52,12 @@ class Classifier:
         return self.model.task.titles
 
     def predict(self, texts: Iterable[str], top: int = 3) -> list[Prediction]:
-        """The `top` most likely labels of each text."""
+        """The `top` most likely labels of each text, or of each row of a DataFrame."""
         return list(self.stream(texts, top))
 
     def stream(self, texts: Iterable[str], top: int = 3) -> Iterator[Prediction]:
         """As `predict`, for more texts than memory holds."""
-        for some in _in_groups(texts, TEXTS_AT_ONCE):
+        for some in _in_groups(self._as_texts(texts), TEXTS_AT_ONCE):
             yield from self._rank(self._encode(some), top)
 
     def explain(self, texts: Iterable[str], top: int = 3) -> list[Explanation]:
@@ -67,7 +68,7 @@ class Classifier:
         """As `explain`, for more texts than memory holds."""
         length = self.model.config["sequence_length"]
         numbers = {label: number for number, label in enumerate(self.labels)}
-        for some in _in_groups(texts, EXPLAINED_AT_ONCE):
+        for some in _in_groups(self._as_texts(texts), EXPLAINED_AT_ONCE):
             encoded = self._encode(some)
             predictions = self._rank(encoded, top)
             firsts = np.array([numbers[each.labels[0]] for each in predictions])
@@ -75,6 +76,9 @@ class Classifier:
             for text, prediction, evidence in zip(some, predictions, found, strict=True):
                 reasons, read = locate_evidence(text, evidence, self.scheme, length)
                 yield Explanation(prediction.labels, prediction.probabilities, reasons, read)
+
+    def _as_texts(self, texts: Iterable[str]) -> Iterable[str]:
+        return frame_texts(texts, self.description.get("columns", {})) if is_frame(texts) else texts
 
     def _encode(self, texts: list[str]) -> Passages:
         return Passages.of_strings(texts, self.vocabulary, self.model.config["sequence_length"])

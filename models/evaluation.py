@@ -128,8 +128,8 @@ class Evaluation:
             )
 
 
-def evaluate_model(classifier: "Classifier", source: Source) -> Evaluation:
-    documents = Documents(source, scheme=classifier.scheme)
+def evaluate_model(classifier: "Classifier", data: Source | Documents) -> Evaluation:
+    documents = Documents(data, scheme=classifier.scheme) if isinstance(data, Source) else data
     to_mark, to_read = tee(documents)
     # Asking for more would widen a beam, and score other guesses than `hpo predict` gives.
     top = min(MOST_GUESSES, max(3, classifier.model.config.get("beam_width", MOST_GUESSES)))
@@ -147,7 +147,7 @@ def evaluate_model(classifier: "Classifier", source: Source) -> Evaluation:
 
 def _account_for_rows(documents: Documents, used: int) -> None:
     files = ", ".join(documents.source.paths)
-    reasons = ", ".join(f"{rows:,} with {reason}" for reason, rows in documents.skipped.items())
+    reasons = documents.describe_skipped()
     if not used:
         raise InputError(
             f"{files} holds no document to evaluate on (rows: {reasons or 'none'}). "

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from hpo.cli.output import AsJson, print_json
+from hpo.cli.sources import Encoding, naming_options
 
 app = typer.Typer()
 
@@ -18,9 +19,10 @@ class Direction(StrEnum):
 
 
 @app.command("import")
+@naming_options()
 def import_results(
     logs: Annotated[
-        Path, typer.Argument(metavar="LOGS", help="A folder of HpBandSter's, or a CSV file.")
+        Path, typer.Argument(metavar="LOGS", help="A folder of HpBandSter's, or a table.")
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the study.")],
     space: Annotated[
@@ -36,13 +38,14 @@ def import_results(
     direction: Annotated[
         Direction | None, typer.Option(help="Which way a table's score is better.")
     ] = None,
+    encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a study of HpBandSter's logs or of a table of results, for a report."""
     from hpo.importing.study import import_study
     from hpo.importing.table import TableOptions
 
-    options = TableOptions(score=score, budget=budget, direction=direction)
+    options = TableOptions(score=score, budget=budget, direction=direction, encoding=encoding)
     account = import_study(logs, out, space, options)
     if as_json:
         print_json(asdict(account))

@@ -11,6 +11,7 @@ import typer
 from hpo.cli.output import AsJson, print_json
 from hpo.cli.sources import (
     Data,
+    Encoding,
     IdColumn,
     LabelColumns,
     TextColumns,
@@ -42,6 +43,7 @@ def evaluate(
     text: TextColumns = None,
     label: LabelColumns = None,
     id_column: IdColumn = None,
+    encoding: Encoding = None,
     level: Annotated[
         str | None, typer.Option(help="With --predictions: where to cut patent codes, or exact.")
     ] = None,
@@ -64,7 +66,7 @@ def evaluate(
 
     if html:
         check_page_path(html)
-    columns = {"text": text, "label": label, "id": id_column}
+    columns = {"text": text, "label": label, "id": id_column, "encoding": encoding}
     if predictions:
         source = choose_source(paths, {}, **columns, level=level, label_separator=label_separator)
         evaluation = evaluate_predictions(predictions, source)
@@ -105,6 +107,7 @@ def predict(
     ] = None,
     text: TextColumns = None,
     id_column: IdColumn = None,
+    encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
     """Label documents: a row of CSV, or a line of JSON, for each row of the data."""
@@ -115,7 +118,8 @@ def predict(
     if html:
         check_page_path(html)
     trained = read_description(model).get("columns", {})
-    documents = Documents(choose_source(data, trained, text=text, id=id_column), labelled=False)
+    source = choose_source(data, trained, text=text, id=id_column, encoding=encoding)
+    documents = Documents(source, labelled=False)
     from hpo.models.classifier import Classifier
 
     classifier = Classifier.load(model)
@@ -142,12 +146,13 @@ def embed(
     method: Annotated[str, typer.Option(help="fasttext or word2vec.")] = "fasttext",
     size: Annotated[int, typer.Option(help="How many numbers a vector has.")] = 100,
     text: TextColumns = None,
+    encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
     """Train word vectors on documents, which need no labels."""
     from hpo.embedding import export_vectors
 
-    words = export_vectors(choose_source(data, {}, text=text), out, method, size)
+    words = export_vectors(choose_source(data, {}, text=text, encoding=encoding), out, method, size)
     if as_json:
         print_json({"vectors": str(out), "words": words, "size": size, "method": method})
     else:

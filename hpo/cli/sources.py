@@ -11,7 +11,10 @@ import typer
 from hpo.errors import InputError
 from hpo.models.corpus.source import Source
 
-Data = Annotated[list[str], typer.Argument(metavar="DATA...", help="Files, folders or globs.")]
+Data = Annotated[
+    list[str],
+    typer.Argument(metavar="DATA...", help="Files, folders, archives, globs or - (stdin)."),
+]
 TextColumns = Annotated[
     list[str] | None, typer.Option("--text", help="A text column. Repeat it to join several.")
 ]
@@ -19,8 +22,12 @@ LabelColumns = Annotated[
     list[str] | None, typer.Option("--label", help="The label column, or repeated, one a level.")
 ]
 IdColumn = Annotated[str | None, typer.Option("--id", help="The id column.")]
+Encoding = Annotated[
+    str | None, typer.Option(help="Of text files, such as cp1251. [default: found from the bytes]")
+]
 
-_SETTING = re.compile(r"(?<=[ (])data\.(text|label_separator|label|id|level)\b(?!\.\w)(?: =(?= ))?")
+_KEYS = "text|label_separator|label|id|date|level|encoding"
+_SETTING = re.compile(rf"(?<![^ (])data\.({_KEYS})\b(?!\.\w)(?: =(?= ))?")
 
 
 def choose_source(data: list[str], trained: Mapping[str, Any], **options: Any) -> Source:
@@ -37,7 +44,7 @@ def choose_source(data: list[str], trained: Mapping[str, Any], **options: Any) -
     if source.id is None:
         return source
     documents = Documents(source, labelled=False)
-    if next(iter(documents), None) is None or documents.columns["id"]:
+    if next(iter(documents), None) is None or documents.columns.get("id"):
         return source
     if options.get("id"):
         raise InputError(f"{documents.files[0]} has no column {source.id!r}. Check --id.")

@@ -9,7 +9,6 @@ from typing import Annotated, Any
 import typer
 
 from hpo.cli.output import AsJson, print_json
-from hpo.cli.sources import Data, IdColumn, LabelColumns, TextColumns, choose_source, naming_options
 from hpo.errors import InputError
 
 app = typer.Typer()
@@ -43,28 +42,6 @@ def demo(
     outcome = run_demo(folder, say=log.info if as_json else partial(print, flush=True))
     if as_json:
         print_json(outcome)
-
-
-@app.command()
-@naming_options()
-def inspect(
-    data: Data,
-    level: Annotated[str | None, typer.Option(help="Where to cut patent codes, or exact.")] = None,
-    text: TextColumns = None,
-    label: LabelColumns = None,
-    id_column: IdColumn = None,
-    label_separator: Annotated[
-        str | None, typer.Option(help="Labels are paths, with this between the steps.")
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Show what the files hold: documents, words, labels and skipped rows."""
-    from hpo.cli.summaries import describe_data
-    from hpo.models.corpus.summary import summarise
-
-    columns = {"text": text, "label": label, "id": id_column, "label_separator": label_separator}
-    summary = summarise(choose_source(data, {}, level=level, **columns))
-    print_json(summary) if as_json else print(describe_data(summary))
 
 
 @app.command()

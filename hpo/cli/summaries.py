@@ -1,7 +1,6 @@
 """Studies and data, in a few plain lines."""
 
 from collections.abc import Mapping
-from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from hpo.analysis.formatting import (
@@ -70,20 +69,3 @@ def describe_importance(importance: "Importance") -> str:
         for name, share in importance.main.items()
     }
     return "\n".join([importance.verdict, *aligned(shares if importance.reliable else {})])
-
-
-def describe_data(summary: Mapping[str, Any]) -> str:
-    labels, lengths, dates = summary["labels"], summary["lengths"], summary["dates"]
-    commonest = ", ".join(f"{name} ({count:,})" for name, count in islice(labels.items(), 8))
-    facts = {role: ", ".join(names) for role, names in summary["columns"].items() if names}
-    facts = {f"{role} from": names for role, names in facts.items()} | {
-        "words": f"{summary['words']:,}",
-        "words a text": ", ".join(f"{name} {length:,}" for name, length in lengths.items()),
-        "labels": f"{len(labels):,}, of which {list(labels.values()).count(1):,} occur once",
-        "commonest": commonest,
-        "dates": dates and (dates["fault"] or f"{dates['first']} to {dates['last']}"),
-        "skipped": ", ".join(f"{rows:,} with {why}" for why, rows in summary["skipped"].items()),
-    }
-    files = format_count(len(summary["files"]), "file")
-    heading = f"{format_count(summary['documents'], 'document')} in {files}"
-    return "\n".join([heading, *aligned({name: fact for name, fact in facts.items() if fact})])

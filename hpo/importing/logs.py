@@ -9,7 +9,7 @@ from typing import Any
 from hpo.errors import InputError
 from hpo.hpbandster_logs import CONFIGS, MODEL_PICK, NOTE_NAMES, NOTES, RESULTS
 from hpo.importing.history import Entry, History, Outcome, checked_budget, result_of
-from hpo.models.corpus.files import read_lines
+from hpo.models.corpus.decoding import read_lines
 from hpo.search.winner import SIGNS
 
 

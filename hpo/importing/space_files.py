@@ -9,7 +9,7 @@ from ConfigSpace import ConfigurationSpace
 
 from hpo.errors import InputError
 from hpo.hpbandster_logs import SPACE
-from hpo.models.corpus.files import read_lines
+from hpo.models.corpus.decoding import read_lines
 
 
 def find_space_file(folder: Path) -> Path | None:

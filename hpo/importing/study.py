@@ -91,13 +91,16 @@ def _read(
 ) -> tuple[History, ConfigurationSpace | None]:
     if source.is_dir():
         if options != TableOptions():
-            raise InputError("--score, --budget and --direction are for tables. Leave them out.")
+            raise InputError(
+                "--score, --budget, --direction and --encoding are for tables. Leave them out."
+            )
         space_file = space_file or find_space_file(source)
     elif not source.exists():
         raise InputError(f"{source} does not exist. Check the path.")
     elif format_suffix(source) not in SUFFIXES:
         raise InputError(
-            f"{source} is not a .csv or .tsv file. Give one, or the folder of HpBandSter's logs."
+            f"{source} is not a .csv, .tsv, .parquet or Excel file. Give one, or the folder of "
+            "HpBandSter's logs."
         )
     space = read_space_file(space_file) if space_file else None
     return read_logs(source) if source.is_dir() else read_table(source, space, options), space

@@ -13,11 +13,12 @@ from ConfigSpace import ConfigurationSpace
 from hpo.errors import InputError, suggest
 from hpo.importing.history import Entry, History, Outcome, checked_budget, result_of
 from hpo.models.corpus.columns import column_key
-from hpo.models.corpus.tables import Record, read_records
+from hpo.models.corpus.formats.rows import spell
+from hpo.models.corpus.tables import WORKBOOKS, Record, read_records
 from hpo.spaces.encoding import Config
 from hpo.spaces.stored import listed_values
 
-SUFFIXES = (".csv", ".tsv")
+SUFFIXES = (".csv", ".tsv", ".parquet", *WORKBOOKS)
 
 _SCORES = {"score": None, "loss": "minimize", "accuracy": "maximize"}
 _ROLES = ("trial", "budget", "status", "seconds", "origin", "error", "purpose", "draw", "worker")
@@ -30,12 +31,16 @@ class TableOptions:
     score: str | None = None
     budget: str | None = None
     direction: str | None = None
+    encoding: str | None = None
 
 
 def read_table(path: Path, space: ConfigurationSpace | None, options: TableOptions) -> History:
     named = filter(None, [options.score, options.budget])
     wanted = set(map(column_key, [*_SCORES, *_ROLES, *named]))
-    records = [each for each in read_records(path, wanted) if "".join(each.values).strip()]
+    records = [
+        record._replace(values=list(map(spell, record.values)))
+        for record in read_records(path, wanted, options.encoding)
+    ]
     if not records:
         raise InputError(f"{path} has no rows. Give a header, and a row for each result.")
     names = records[0].names

@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import logging
 import shutil
 import time
 from collections import Counter
 from contextlib import suppress
 from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +16,12 @@ from filelock import FileLock
 
 from hpo.errors import HpoError, InputError, naming
 from hpo.models.corpus.documents import Documents
+from hpo.models.corpus.files import find_files, holder_of
 from hpo.models.corpus.source import Source
 from hpo.models.corpus.store import FORMAT_VERSION, NOTES, Corpus
-from hpo.models.corpus.writing import StoreWriter
+from hpo.models.corpus.tables import READERS
+
+log = logging.getLogger("hpo")
 
 TIMESTAMP_RESOLUTION_S = 2  # the coarsest among common file systems
 
@@ -24,13 +29,13 @@ TIMESTAMP_RESOLUTION_S = 2  # the coarsest among common file systems
 def build_corpus(train: Source, validation: Source | None, cache: Path) -> Corpus:
     """The store of these documents, in a folder under `cache` named by their fingerprint."""
     sources = [train] if validation is None else [train, validation]
-    files = [Documents(source).files for source in sources]
+    files = [find_files(source.paths, READERS) for source in sources]
     key = _digest([FORMAT_VERSION, list(map(asdict, sources)), [list(map(str, f)) for f in files]])
     index = Path(cache) / "index"
     try:
         index.mkdir(parents=True, exist_ok=True)
         with FileLock(index / f"{key}.lock"):
-            return _find_or_build(sources, [path for paths in files for path in paths], index / key)
+            return _find_or_build(sources, list(map(holder_of, chain(*files))), index / key)
     except OSError as error:
         raise HpoError(
             f"The corpus store cannot be written under {cache}: {error}. "
@@ -78,6 +83,8 @@ def _build(sources: list[Source], cache: Path, scratch: Path) -> dict[str, Any]:
 
 
 def _write_store(sources: list[Source], folder: Path) -> tuple[str, dict[str, Any]]:
+    from hpo.models.corpus.writing import StoreWriter  # Numba is slow to import
+
     training = Documents(sources[0])
     writer = StoreWriter(folder)
     skipped: Counter[str] = Counter()
@@ -88,9 +95,9 @@ def _write_store(sources: list[Source], folder: Path) -> tuple[str, dict[str, An
             documents = Documents(
                 source.after_training_on(training.columns), scheme=training.scheme
             )
-        writer.add(documents)
+        writer.add(documents.batches())
         if len(writer) == counts[-1]:
-            reasons = ", ".join(f"{rows} with {why}" for why, rows in documents.skipped.items())
+            reasons = documents.describe_skipped()
             raise InputError(
                 f"{', '.join(documents.source.paths)} holds no usable document "
                 f"(rows: {reasons or 'none'}). Each needs a text and a label: check the file, "
@@ -98,6 +105,8 @@ def _write_store(sources: list[Source], folder: Path) -> tuple[str, dict[str, An
             )
         counts.append(len(writer))
         skipped.update(documents.skipped)
+        if unused := list(documents.unused_files):
+            log.warning(f"Files with no labelled documents: {len(unused):,}, such as {unused[0]}.")
     with naming(", ".join(sources[0].paths)):
         fingerprint, date_fault = writer.finish(training.scheme, training_count=counts[1])
     notes = {"skipped": dict(skipped), "date_fault": date_fault, "columns": training.columns}

@@ -14,16 +14,18 @@ _CODE = re.compile(
           (?:\ ?(?P<subclass>[A-Z])
             (?P<group>[ -]?[0-9]{0,4}\ ?[/:]\ ?[0-9]{1,6} | \ ?[0-9]{1,10})?
         )?)?
-        (?:\ ?[(\[][0-9]{4}\.[0-9]{2}[)\]]            # version: (2006.01)
+        (?:\ ?[(\[][0-9]{4}\.[0-9]{2}[)\]][IN]?       # version: (2006.01), or (2006.01)i
          | \ [0-9]{4}\.[0-9]{2}
          | \ (?:19|20)[0-9]{6}(?:\ ?[A-Z][A-Z0-9]*)?  # version and flags: 20060101AFI
         )?""",
     re.VERBOSE,
 )
 _BETWEEN_CODES = re.compile(r"[;,|\r\n]|\s(?=[A-HY][0-9]{2})", re.IGNORECASE)
+_OFFICES = re.compile(r"(?<=[0-9]) ?\([A-Z]{2}(?:, ?[A-Z]{2})*\)")  # Espacenet: G06K9/62 (EP,US)
 
 
 def split_codes(cell: str) -> list[str]:
+    cell = _OFFICES.sub("", cell)
     return [code for piece in _BETWEEN_CODES.split(cell) if (code := piece.strip())]
 
 

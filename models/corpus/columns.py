@@ -8,17 +8,56 @@ from functools import lru_cache
 from hpo.errors import InputError, suggest
 from hpo.models.corpus.source import Source
 
-# Sections are joined in this order. Within a group, the first name present is taken.
-USUAL_SECTIONS = (
-    ("title", "patent_title", "invention_title"),
-    ("abstract", "patent_abstract"),
-    ("description", "full_description"),
-    ("claims",),
-    ("text",),
+Groups = tuple[tuple[str, ...], ...]  # of each group, the first name that is present is taken
+
+USUAL: dict[str, Groups] = {
+    "text": (  # joined in this order
+        ("title", "patent_title", "invention_title"),
+        ("abstract", "patent_abstract"),
+        ("summary_text",),
+        ("description", "full_description", "description_text"),
+        ("claims",),
+        ("text",),
+    ),
+    "label": (("labels", "label", "ipc", "ipc_codes", "cpc", "cpc_codes", "category", "class"),),
+    "id": (("id", "patent_id", "document_id", "doc_id", "publication_number", "patent_number"),),
+    "date": (("date", "publication_date", "patent_date", "grant_date", "filing_date", "year"),),
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A kind of table, known by any of its `marks`. Its names go after the usual ones."""
+
+    name: str
+    marks: tuple[str, ...] = ()  # beside its label columns
+    label: tuple[str, ...] = ()
+    id: tuple[str, ...] = ()
+    date: tuple[str, ...] = ()
+
+
+LAYOUTS = (
+    Layout("USPTO-2M", label=("Subclass_labels",), id=("No",)),
+    Layout(
+        "HUPD",
+        label=("ipcr_labels", "main_ipcr_label", "cpc_labels", "main_cpc_label"),
+        id=("application_number",),
+        date=("date_published",),
+    ),
+    Layout(
+        "Lens",
+        marks=("Lens ID",),
+        label=("IPCR Classifications", "CPC Classifications"),
+        id=("Display Key", "Lens ID"),
+    ),
+    Layout(
+        "Espacenet",
+        marks=("Earliest publication",),
+        label=("International classification", "Cooperative Patent Classification"),
+    ),
+    Layout("Google Patents", marks=("representative figure link",)),
 )
-USUAL_LABELS = ("labels", "label", "ipc", "ipc_codes", "cpc", "cpc_codes", "category", "class")
-USUAL_IDS = ("id", "patent_id", "document_id", "doc_id", "publication_number", "patent_number")
-USUAL_DATES = ("date", "publication_date", "patent_date", "grant_date", "filing_date", "year")
+MAIN_LABELS = {"ipcr_labels": "main_ipcr_label", "cpc_labels": "main_cpc_label"}  # of these lists
 
 
 @lru_cache(maxsize=4096)
@@ -29,63 +68,79 @@ def column_key(name: str) -> str:
 
 @dataclass(frozen=True)
 class Columns:
-    """Column keys, by role."""
+    """Names as a file spells them, by role. None is one that the user named and it lacks."""
 
-    text: tuple[str, ...]
-    label: tuple[str, ...]
-    id: tuple[str, ...]  # one at most
-    date: tuple[str, ...]  # one at most
+    layout: str | None
+    text: tuple[str | None, ...]
+    label: tuple[str | None, ...]
+    main_label: tuple[str | None, ...]  # one at most, like the two below
+    id: tuple[str | None, ...]
+    date: tuple[str | None, ...]
 
 
 def candidate_keys(source: Source) -> frozenset[str]:
     """The key of every column that could be used."""
-    return frozenset(
-        column_key(name)
-        for role, usual in _USUAL.items()
-        for group in ([_named(source, role)] if _named(source, role) else usual)
-        for name in group
-    )
+    names = [name for layout in LAYOUTS for name in (*layout.marks, *layout.label)]
+    for role in USUAL:
+        usual = (name for group in _groups(role, LAYOUTS) for name in group)
+        names += _named(source, role) or usual
+    return frozenset(map(column_key, names))
 
 
-def choose_columns(source: Source, present: Collection[str]) -> Columns:
+@lru_cache(maxsize=256)  # a folder may hold millions of files that are alike
+def choose_columns(source: Source, names: tuple[str, ...]) -> Columns:
     """The columns that the user named, and for other roles the usual ones among those present."""
-    named = {role: tuple(map(column_key, _named(source, role))) for role in _USUAL}
+    present = {column_key(name): name for name in names}
+    layouts = [
+        layout
+        for layout in LAYOUTS
+        if any(column_key(name) in present for name in (*layout.marks, *layout.label))
+    ]
+    named = {role: tuple(map(column_key, _named(source, role))) for role in USUAL}
     free = set(present).difference(*named.values())  # a label column is never also text
 
     def usual(role: str) -> tuple[str, ...]:
         trained = free.intersection(map(column_key, getattr(source, f"trained_{role}", ())))
         among = trained or free
-        found = ([key for key in map(column_key, group) if key in among] for group in _USUAL[role])
+        groups = (map(column_key, group) for group in _groups(role, layouts))
+        found = ([key for key in group if key in among] for group in groups)
         return tuple(keys[0] for keys in found if keys)
 
-    return Columns(**{role: named[role] or usual(role) for role in _USUAL})
+    keys = {role: named[role] or usual(role) for role in USUAL}
+    mains = [main for name, main in MAIN_LABELS.items() if keys["label"] == (column_key(name),)]
+    keys["main_label"] = tuple(key for key in map(column_key, mains) if key in present)
+    for key in (key for role in keys.values() for key in role):
+        if len(alike := [name for name in names if column_key(name) == key]) > 1:
+            raise InputError(f"the columns {alike} have the same name. Rename one.")
+    spelled = {role: tuple(map(present.get, each)) for role, each in keys.items()}
+    return Columns(layouts[0].name if layouts else None, **spelled)
+
+
+def has_text(source: Source, names: tuple[str, ...]) -> bool:
+    return any(choose_columns(source, names).text)
 
 
 def check_columns(source: Source, names: Collection[str], roles: Iterable[str]) -> None:
     """Raises unless a file with these column names has what `roles` need."""
-    present = set(map(column_key, names))
-    columns = choose_columns(source, present)
-    listed = f"Its columns are: {', '.join(repr(name[:40]) for name in list(names)[:50])}."
+    columns = choose_columns(source, tuple(names))
     for role in roles:
-        for name in _named(source, role):
-            if column_key(name) not in present:
+        for name, found in zip(_named(source, role), getattr(columns, role), strict=False):
+            if found is None:
                 raise InputError(
                     f"there is no column {name!r} (data.{role}). {suggest(name, names)}"
                 )
         if role in ("text", "label") and not getattr(columns, role):
-            usual = ", ".join(name for group in _USUAL[role] for name in group[:3])
+            usual = ", ".join(name for group in USUAL[role] for name in group[:3])
+            listed = ", ".join(repr(name[:40]) for name in list(names)[:50])
             raise InputError(
-                f"no {role} column has a usual name ({usual}). {listed} "
+                f"no {role} column has a usual name ({usual}). Its columns are: {listed}. "
                 f"Name the right one in data.{role}."
             )
 
 
-_USUAL: dict[str, tuple[tuple[str, ...], ...]] = {
-    "text": USUAL_SECTIONS,
-    "label": (USUAL_LABELS,),
-    "id": (USUAL_IDS,),
-    "date": (USUAL_DATES,),
-}
+def _groups(role: str, layouts: Iterable[Layout]) -> Groups:
+    further = tuple(name for layout in layouts for name in getattr(layout, role, ()))
+    return tuple(group + further for group in USUAL[role])
 
 
 def _named(source: Source, role: str) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 import re
 from array import array
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 
@@ -29,11 +30,14 @@ class DateColumn:
         self._first_places: list[str] = []
         self._documents = array("i")
 
-    def add(self, written: str | None, place: str) -> None:
-        index = self._spellings.setdefault(_TIME.sub("", written or ""), len(self._spellings))
-        if index == len(self._first_places):
-            self._first_places.append(place)
-        self._documents.append(index)
+    def add(self, written: Sequence[str], place: Callable[[int], str]) -> None:
+        """`place` says where the date at an index stands."""
+        numbers = {}
+        for each in dict.fromkeys(written):
+            numbers[each] = self._spellings.setdefault(_TIME.sub("", each), len(self._spellings))
+            if numbers[each] == len(self._first_places):
+                self._first_places.append(place(written.index(each)))
+        self._documents.extend(map(numbers.__getitem__, written))
 
     def resolve(self) -> tuple[NDArray[np.datetime64], str | None]:
         """Each document's day (NaT where it is unknown), and the first fault, if there is one."""

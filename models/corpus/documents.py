@@ -1,29 +1,31 @@
-"""A source's records as documents."""
+"""A source's rows as documents."""
 
-import math
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain, islice
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from hpo.errors import InputError, naming
-from hpo.models.corpus.columns import candidate_keys, check_columns, choose_columns, column_key
-from hpo.models.corpus.files import MAX_RECORD_CHARACTERS, find_files
-from hpo.models.corpus.labels import LabelScheme, choose_scheme, refuse_merging
+from hpo.errors import InputError
+from hpo.models.corpus.codes import code_depth, split_codes
+from hpo.models.corpus.formats.rows import Table
+from hpo.models.corpus.labels import LabelScheme, choose_scheme, refuse_merging, unpack_lists
+from hpo.models.corpus.picking import Picked, Picker
 from hpo.models.corpus.source import Source
-from hpo.models.corpus.tables import READERS, Record, has_header, read_records
 
-SAMPLE_RECORDS = 200  # looked at before columns and the kind of label are chosen
+SAMPLE_RECORDS = 200  # looked at before the kind of label is chosen
+# Among millions of records some codes are garbled, and users cannot correct an office's files.
+_BULK_FORMATS = ("USPTO XML", "WIPO-alpha XML", "USPTO-2M", "HUPD", "PatentsView")
+_GARBLED = "a main label that is no patent code"
+
+Labels = tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class Document:
     id: str
     sections: tuple[str, ...]  # those that are not empty
-    labels: tuple[str, ...]  # main first
+    labels: Labels  # main first
     date: str | None  # as written: only the whole column can tell what 01/02/2024 means
     place: str = field(default="", compare=False)  # file and line
 
@@ -32,14 +34,26 @@ class Document:
         return "\n".join(self.sections)
 
 
-class _Row(NamedTuple):
-    """A record's values by role, as text."""
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive documents, by column."""
 
-    place: str
-    text: list[str]
-    label: list[list[str]]  # a list a column
-    id: str
-    date: str
+    table: Table
+    rows: Sequence[int]  # where in the table each is
+    sections: list[tuple[str, ...]]
+    labels: list[Labels]
+    dates: list[str]
+    ids: list[str]  # by row of the table, and empty where there is none
+    rows_before: int  # in all files
+
+    def place(self, index: int) -> str:
+        return self.table.place(self.rows[index])
+
+    def __iter__(self) -> Iterator[Document]:
+        columns = zip(self.rows, self.sections, self.labels, self.dates, strict=True)
+        for row, sections, labels, date in columns:
+            identifier = self.ids[row] or str(self.rows_before + row + 1)
+            yield Document(identifier, sections, labels, date or None, self.table.place(row))
 
 
 class Documents:
@@ -58,9 +72,13 @@ class Documents:
         merge_codes: bool = False,
     ) -> None:
         self.source = source
-        self.files = find_files(source.paths, READERS)
+        self._picker = Picker(source, labelled=labelled)
+        self.files = self._picker.files
+        self.columns = self._picker.columns  # role to the names used, in any file
+        self.unused_files = self._picker.tables.unused
+        self.formats: dict[str, None] = {}
         self.skipped: dict[str, int] = {}
-        self.columns: dict[str, list[str]] = {}  # role to the names used, in any file
+        self.first_skipped: dict[str, str] = {}  # the place, by reason
         self._given_scheme = scheme
         self._labelled = labelled
         self._may_merge = merge_codes or scheme is not None or source.level is not None
@@ -69,113 +87,90 @@ class Documents:
     def scheme(self) -> LabelScheme:
         if self._given_scheme is not None:
             return self._given_scheme
-        rows = self._rows() if self._labelled else ()
-        labels = (row.label[0] for row in rows if row.label and any(row.label[0]))
-        return choose_scheme(self.source, list(chain(*islice(labels, SAMPLE_RECORDS))))
+        rows = (values for each in self._picker for values in each.labels[0])
+        sample = islice(filter(None, rows), SAMPLE_RECORDS) if self._labelled else ()
+        return choose_scheme(self.source, list(chain(*sample)))
 
     def __iter__(self) -> Iterator[Document]:
-        scheme = self.scheme
-        skipped: Counter[str] = Counter()
-        self.skipped = {}
-        for number, row in enumerate(self._rows(), 1):
-            sections = tuple(filter(None, row.text))
-            try:
-                labels = self._labels(row, scheme) if self._labelled and sections else ()
-            except InputError as error:
-                raise InputError(f"{row.place}: {error}") from error
-            if self._labelled and not labels:
-                skipped["no label" if sections else "no text"] += 1
-                self.skipped.update(skipped)
-            else:
-                yield Document(row.id or str(number), sections, labels, row.date or None, row.place)
+        return chain.from_iterable(self.batches())
 
-    def _labels(self, row: _Row, scheme: LabelScheme) -> tuple[str, ...]:
-        if len(row.label) > 1:
-            if any(len(values) > 1 for values in row.label):
-                raise InputError("a level's column holds a list. Give each level one value.")
-            return scheme.parse([scheme.join_levels(["".join(values) for values in row.label])])
-        values = list(chain(*row.label))
-        if scheme.kind == "patent" and not self._may_merge:
-            refuse_merging(values)
-        return scheme.parse(values)
-
-    def _rows(self) -> Iterator[_Row]:
-        for path in self.files:
-            yield from self._rows_of(path)
-
-    def _rows_of(self, path: Path) -> Iterator[_Row]:
-        records = read_records(path, candidate_keys(self.source))
-        sample = list(islice(records, SAMPLE_RECORDS))
-        seen = dict.fromkeys(name for record in sample for name in record.names)
-        # Data to predict often lacks the training data's id and date columns.
-        roles = ("text", "label", "id", "date") if self._labelled else ("text",)
-        if sample and (has_header(path) or len(sample) < SAMPLE_RECORDS):
-            self._check(path, seen, roles)
-        names: tuple[str, ...] | None = None
-        for record in chain(sample, records):
-            if record.names != names:  # JSON rows each have keys of their own
-                names = record.names
-                seen.update(dict.fromkeys(names))
-                positions = self._locate(record, seen)
-            yield _pick(record, positions)
-        if sample:
-            self._check(path, seen, roles)
-
-    def _check(self, path: Path, seen: dict[str, None], roles: tuple[str, ...]) -> None:
-        with naming(path):
-            check_columns(self.source, seen, roles)
-
-    def _locate(self, record: Record, seen: dict[str, None]) -> dict[str, list[int | None]]:
-        """For each role, where its columns are in this record."""
-        keys = [column_key(name) for name in record.names]
-        chosen = vars(choose_columns(self.source, set(map(column_key, seen))))
-        positions: dict[str, list[int | None]] = {}
-        for role, wanted in chosen.items():
-            used = self.columns.setdefault(role, [])
-            positions[role] = []
-            for key in wanted if self._labelled or role != "label" else ():
-                names = [name for name in record.names if column_key(name) == key]
-                if len(names) > 1:
-                    raise InputError(
-                        f"{record.place}: the columns {names} have the same name. Rename one."
-                    )
-                used += [name for name in names if name not in used]
-                positions[role].append(keys.index(key) if names else None)
-        return positions
-
-
-def _pick(record: Record, positions: dict[str, list[int | None]]) -> _Row:
-    def cells(role: str) -> list[list[str]]:
-        return [[] if at is None else _as_texts(record, at) for at in positions[role]]
-
-    text = ["\n".join(parts) for parts in cells("text")]
-    if sum(map(len, text)) > MAX_RECORD_CHARACTERS:
-        raise InputError(
-            f"{record.place}: the text is longer than {MAX_RECORD_CHARACTERS:,} characters. "
-            "Shorten or remove it."
-        )
-    identifier, date = (" ".join(chain(*cells(role))) for role in ("id", "date"))
-    return _Row(record.place, text, cells("label"), identifier, date)
-
-
-def _as_texts(record: Record, position: int) -> list[str]:
-    """A value, or each item of a list, as text. Missing and blank ones are left out."""
-    value = record.values[position]
-    texts = []
-    for item in value if isinstance(value, list) else [value]:
-        if isinstance(item, dict | list | tuple | bytes):
+    def batches(self) -> Iterator[Batch]:
+        readers = {
+            is_bulk: _LabelReader(self.scheme, is_bulk=is_bulk, may_merge=self._may_merge)
+            for is_bulk in (False, True)
+        }
+        self.skipped, self.first_skipped = {}, {}
+        rows_before = 0
+        for picked in self._picker:
+            table, sections, dates = picked.table, picked.sections, picked.dates
+            is_unusual = table.encoding and not table.encoding.startswith("utf-8")
+            self.formats[picked.format + (f" in {table.encoding}" if is_unusual else "")] = None
+            rows: Sequence[int] = range(len(sections))
+            reader = readers[picked.format in _BULK_FORMATS]
+            labels: list[Labels] = reader.read(picked) if self._labelled else [()] * len(rows)
+            if self._labelled and not all(labels):
+                rows = [row for row in rows if labels[row] or self._skip(picked, row)]
+                sections, dates = [sections[row] for row in rows], [dates[row] for row in rows]
+                labels = [labels[row] for row in rows]
+            if rows:
+                yield Batch(table, rows, sections, labels, dates, picked.ids, rows_before)
+            rows_before += len(table.rows)
+        if self.unused_files and not rows_before:
             raise InputError(
-                f"{record.place}: {record.names[position]!r} holds nested or binary data. "
-                "Give it a text, a number or a plain list of them, or name another column."
+                f"{next(iter(self.unused_files))} holds no labelled documents. Give a table whose "
+                "header names a text and a label column (data.text, data.label), or lines that "
+                "have a __label__."
             )
-        if text := (item if isinstance(item, str) else _spell(item)).strip():
-            texts.append(text)
-    return texts
+
+    def describe_skipped(self) -> str:
+        return ", ".join(f"{rows:,} with {reason}" for reason, rows in self.skipped.items())
+
+    def _skip(self, picked: Picked, row: int) -> bool:
+        is_garbled = picked.format in _BULK_FORMATS and picked.labels[0][row]
+        reason = "no text" if not picked.sections[row] else _GARBLED if is_garbled else "no label"
+        self.skipped[reason] = self.skipped.get(reason, 0) + 1
+        self.first_skipped.setdefault(reason, picked.table.place(row))
+        return False
 
 
-def _spell(item: Any) -> str:
-    if item is None or (isinstance(item, float) and math.isnan(item)):
-        return ""
-    if isinstance(item, float) and item.is_integer():  # pandas' integers, once one is missing
-        return str(int(item))
-    return str(item).lower() if isinstance(item, bool) else str(item)
+class _LabelReader:
+    def __init__(self, scheme: LabelScheme, *, is_bulk: bool, may_merge: bool) -> None:
+        self._scheme, self._may_merge = scheme, may_merge
+        self._may_be_garbled = is_bulk and scheme.kind == "patent"
+        # Values recur, and so do most lists of them.
+        self._value_labels = lru_cache(maxsize=1 << 18)(self._parse_value)
+        self._list_labels = lru_cache(maxsize=1 << 17)(self._parse_list)
+
+    def read(self, picked: Picked) -> list[Labels]:
+        """Each row's labels: none for a row that cannot be used."""
+        rows: Iterable[Any] = picked.labels[0]
+        parse: Callable[[Any], Labels] = self._list_labels
+        if len(picked.labels) > 1:
+            rows, parse = zip(*picked.labels, strict=True), self._join_levels
+        labels: list[Labels] = []
+        try:
+            for sections, values in zip(picked.sections, rows, strict=True):
+                labels.append(parse(values) if sections else ())
+        except InputError as error:
+            raise InputError(f"{picked.table.place(len(labels))}: {error}") from error
+        return labels
+
+    def _parse_list(self, values: Labels) -> Labels:
+        found = list(map(self._value_labels, values))
+        if self._may_be_garbled and not all(found[:1]):
+            return ()
+        return tuple(dict.fromkeys(chain.from_iterable(found)))
+
+    def _parse_value(self, value: str) -> Labels:
+        values = [value]
+        if self._may_be_garbled:
+            codes = [code for item in unpack_lists(values) for code in split_codes(item)]
+            values = list(filter(code_depth, codes)) if codes and code_depth(codes[0]) else []
+        if self._scheme.kind == "patent" and not self._may_merge:
+            refuse_merging(values)
+        return self._scheme.parse(values)
+
+    def _join_levels(self, levels: Sequence[Labels]) -> Labels:
+        if any(len(values) > 1 for values in levels):
+            raise InputError("a level's column holds a list. Give each level one value.")
+        return self._scheme.parse([self._scheme.join_levels(list(map("".join, levels)))])

@@ -1,29 +1,36 @@
 """Finding data files, and opening them whatever their compression."""
 
+import atexit
 import bz2
 import glob
 import gzip
-import io
 import lzma
 import os
+import shutil
+import sys
+import tempfile
 import zlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, BinaryIO
+from functools import cache
+from pathlib import Path, PurePath
+from typing import IO, Any
 
 from hpo.errors import InputError
 
 MAX_RECORD_CHARACTERS = 64_000_000
+STANDARD_INPUT = "-"
+ARCHIVES = (".zip", ".tar", ".tgz")
+READ_FAULTS = (OSError, EOFError, zlib.error, lzma.LZMAError)
 
 
-def _open_zstandard(path: Path) -> Any:
+def _open_zstandard(stream: IO[bytes]) -> Any:
     import pyarrow  # slow to import, and most files do without it
 
-    return pyarrow.input_stream(str(path), compression="zstd")
+    return pyarrow.CompressedInputStream(pyarrow.PythonFile(stream, "r"), "zstd")
 
 
-_DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
+DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
@@ -31,26 +38,50 @@ _DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
 }
 
 
-def is_compressed(path: Path) -> bool:
-    return path.suffix.lower() in _DECOMPRESSORS
+def is_compressed(path: PurePath) -> bool:
+    return path.suffix.lower() in DECOMPRESSORS
 
 
-def format_suffix(path: Path) -> str:
+def format_suffix(path: PurePath) -> str:
     """'.csv' for both a.csv and a.CSV.gz."""
     return (path.with_suffix("") if is_compressed(path) else path).suffix.lower()
 
 
+def is_data(relative: PurePath, suffixes: Collection[str]) -> bool:
+    """Whether a file in a folder or an archive is read without being named."""
+    return (
+        format_suffix(relative) in (*suffixes, *ARCHIVES)
+        and not any(part.startswith((".", "~$", "__MACOSX")) for part in relative.parts)
+        and not relative.name.upper().startswith(("README", "LICENSE.", "LICENCE."))
+    )
+
+
+def holder_of(path: Path) -> Path:
+    """The file on disk: for `a.zip/train`, the archive."""
+    if str(path) == STANDARD_INPUT:
+        return _saved_input()
+    return next((each for each in (path, *path.parents) if each.exists()), path)
+
+
+@cache
+def _saved_input() -> Path:
+    """A copy, since data is read more than once."""
+    with tempfile.NamedTemporaryFile(delete=False) as copy:
+        atexit.register(os.unlink, copy.name)
+        shutil.copyfileobj(sys.stdin.buffer, copy)
+    return Path(copy.name)
+
+
 def find_files(patterns: Sequence[str], suffixes: Collection[str]) -> list[Path]:
-    """Each file once, in a fixed order. A folder gives its files that have one of `suffixes`."""
+    """Each file once, in a fixed order. A folder gives its files that have one of `suffixes`.
+
+    A path may lead on into a file, as in `a.zip/train` or `book.xlsx/Sheet2`.
+    """
     found: dict[Path, Path] = {}
     for pattern in patterns:
-        named = Path(os.path.expanduser(pattern))  # noqa: PTH111 (Path's raises on a typo)
-        matches = [named] if named.exists() else _glob(named)
-        if not matches:
-            raise InputError(f"{pattern} does not exist and matches no file. Check the path.")
         files = [
             file
-            for match in matches
+            for match in find_matches(pattern)
             for file in (_files_under(match, suffixes) if match.is_dir() else [match])
         ]
         if not files:
@@ -62,60 +93,39 @@ def find_files(patterns: Sequence[str], suffixes: Collection[str]) -> list[Path]
     return list(found.values())
 
 
-def _glob(pattern: Path) -> list[Path]:
+def find_matches(pattern: str) -> list[Path]:
     """A folder that exists is taken as it is named, brackets and all."""
-    root = next(parent for parent in pattern.parents if parent.exists())
-    found = glob.iglob(str(pattern.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
-    return sorted(root / each for each in found)
+    named = Path(os.path.expanduser(pattern))  # noqa: PTH111 (Path's raises on a typo)
+    root = holder_of(named)
+    if root == named or root.is_file():
+        return [named]
+    found = glob.iglob(str(named.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
+    if matches := sorted(root / each for each in found):
+        return matches
+    raise InputError(f"{pattern} does not exist and matches no file. Check the path.")
 
 
 def _files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
     return sorted(
         path
         for path in folder.rglob("*")
-        if format_suffix(path) in suffixes
-        and not path.is_dir()
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        if is_data(path.relative_to(folder), suffixes) and not path.is_dir()
+    )
+
+
+def unreadable(name: object, error: Exception) -> InputError:
+    return InputError(
+        f"{name} cannot be read: {getattr(error, 'strerror', None) or error}. Check that it "
+        "is there, readable and complete, and that its name fits its compression."
     )
 
 
 @contextmanager
-def open_bytes(path: Path) -> Iterator[BinaryIO]:
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     """The file's content, decompressed. A failure while reading it becomes an InputError."""
-    decompress = _DECOMPRESSORS.get(path.suffix.lower())
+    decompress = DECOMPRESSORS.get(path.suffix.lower())
     try:
-        with decompress(path) if decompress else path.open("rb") as stream:
-            yield stream
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-        raise InputError(
-            f"{path} cannot be read: {getattr(error, 'strerror', None) or error}. Check that it "
-            "is there, readable and complete, and that its name fits its compression."
-        ) from error
-
-
-def read_lines(path: Path) -> Iterator[str]:
-    """The lines of a UTF-8 file, with every kind of line ending turned into a newline."""
-    with open_bytes(path) as stream:
-        text = io.TextIOWrapper(stream, encoding="utf-8-sig")
-        number = 1
-        try:
-            while line := text.readline(MAX_RECORD_CHARACTERS + 1):
-                if len(line) > MAX_RECORD_CHARACTERS:
-                    raise InputError(
-                        f"{path}, line {number}: longer than {MAX_RECORD_CHARACTERS:,} "
-                        "characters. Put each document on a line of its own, or shorten it."
-                    )
-                if "\0" in line and number == 1:
-                    raise _not_utf8(path, number)
-                yield line
-                number += 1
-        except UnicodeDecodeError as error:
-            # Decoding runs a block ahead of the lines.
-            raise _not_utf8(path, number + error.object[: error.start].count(b"\n")) from error
-
-
-def _not_utf8(path: Path, line: int) -> InputError:
-    return InputError(
-        f"{path}, line {line}: the encoding is not UTF-8. Save the file as UTF-8 "
-        '(in Excel, "CSV UTF-8"), or convert it with iconv.'
-    )
+        with path.open("rb") as stream:
+            yield decompress(stream) if decompress else stream
+    except READ_FAULTS as error:
+        raise unreadable(path, error) from error

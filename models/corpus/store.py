@@ -12,7 +12,7 @@ from hpo.errors import InputError
 from hpo.models.corpus.labels import LabelScheme
 from hpo.models.corpus.texts import Indices, Texts
 
-FORMAT_VERSION = 1  # raise it when the layout, the readers or the tokeniser change
+FORMAT_VERSION = 2  # raise it when the layout, the readers or the tokeniser change
 MANIFEST = "corpus.json"
 NOTES = "notes.json"  # about the files last read, and so no part of the fingerprint
 WORDS = "words.json"

@@ -6,21 +6,26 @@ from pathlib import Path
 
 from hpo.errors import InputError, naming
 from hpo.models.corpus.columns import column_key
-from hpo.models.corpus.files import read_lines
+from hpo.models.corpus.decoding import Text
+from hpo.models.corpus.files import find_files
+from hpo.models.corpus.formats.grids import DELIMITERS, HEADER_SEARCH_LINES, Cells, split_rows
 from hpo.models.corpus.labels import LabelScheme
-from hpo.models.corpus.tables import DELIMITERS, HEADER_SEARCH_LINES, split_rows
+from hpo.models.corpus.unpacking import open_files
 
 _USUAL_NAMES = (("code", "symbol", "label", "ipc", "cpc", "id"), ("title", "description", "name"))
-_BRACKETS = re.compile(r" ?\([^()]*\)")
+_SUFFIXES = (".txt", ".tsv", ".csv")
+_ASIDES = re.compile(r" ?\([^()]*\)|[{}]")  # cross-references, and the CPC's marks on its own text
+_INDENT = re.compile(r"\d{0,2}")  # the CPC's middle column
 
 
 def read_titles(path: str | Path, scheme: LabelScheme) -> dict[str, str]:
     """Node name to title, from lines of a label and a title. A header is optional."""
-    path = Path(path)
     titles: dict[str, str] = {}
-    for place, cells in _label_and_title_cells(path):
+    for place, cells in _rows(path):
+        if scheme.kind == "patent" and len(cells) == 3 and _INDENT.fullmatch(cells[1]):
+            cells = cells[::2]
         filled = [cell.strip() for cell in cells if cell.strip()]
-        if not filled:
+        if not filled or (len(cells) == 2 and not cells[1].strip()):  # a label need not have one
             continue
         if len(filled) != 2:
             raise InputError(
@@ -30,9 +35,10 @@ def read_titles(path: str | Path, scheme: LabelScheme) -> dict[str, str]:
         label, title = filled
         with naming(place):
             nodes = _titled_nodes(label, scheme)
-        while scheme.kind == "patent" and _BRACKETS.search(title):  # cross-references nest
-            title = _BRACKETS.sub("", title)
-        titles.update(dict.fromkeys(nodes, " ".join(title.split())))
+        while nodes and scheme.kind == "patent" and _ASIDES.search(title):  # they nest
+            title = _ASIDES.sub("", title)
+        if title.strip():
+            titles.update(dict.fromkeys(nodes, " ".join(title.split())))
     if not titles:
         raise InputError(f"{path} holds no title for these labels. Check data.label_titles.")
     return titles
@@ -48,18 +54,26 @@ def _titled_nodes(label: str, scheme: LabelScheme) -> list[str]:
     return [node for node in nodes if scheme.normalise(node) == node]
 
 
-def _label_and_title_cells(path: Path) -> Iterator[tuple[str, Sequence[str]]]:
+def _rows(pattern: str | Path) -> Iterator[tuple[str, Sequence[str]]]:
+    """WIPO and the CPC both publish a zip of a file a section."""
+    for path in find_files([str(pattern)], _SUFFIXES):
+        for file in open_files(path, _SUFFIXES):
+            for number, cells in _label_and_title_cells(Text(file, None)):
+                yield f"{file.name}, line {number}", cells
+
+
+def _label_and_title_cells(text: Text) -> Iterator[Cells]:
     """The two columns that a header names, or else all of each row's cells."""
-    lines = list(read_lines(path))
+    lines = list(text.lines())
     head = lines[:HEADER_SEARCH_LINES]
     marks = [found[0] for line in head if (found := re.search(f"[{DELIMITERS}]", line))]
     delimiter = "\t" if "\t" in "".join(head) else max(DELIMITERS, key=marks.count)
-    rows = list(split_rows(path, iter(lines), delimiter, 1))
-    for number, (_, names) in enumerate(rows[:HEADER_SEARCH_LINES], 1):
+    rows = list(split_rows(text.name, iter(lines), delimiter, 1))
+    for above, (_, names) in enumerate(rows[:HEADER_SEARCH_LINES], 1):
         keys = list(map(column_key, names))
         found_at = [[keys.index(key) for key in usual if key in keys] for usual in _USUAL_NAMES]
         if all(found_at):
-            for place, cells in rows[number:]:
-                yield place, [cells[at[0]] for at in found_at if at[0] < len(cells)]
+            for number, cells in rows[above:]:
+                yield number, [cells[at[0]] for at in found_at if at[0] < len(cells)]
             return
     yield from rows

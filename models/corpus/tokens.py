@@ -11,7 +11,7 @@ import numpy as np
 from hpo.models.corpus.texts import FIRST_WORD, UNKNOWN, Texts
 
 # Lower-cases ASCII letters and blanks the rest of ASCII; the bytes of other characters pass.
-_FOLD_ASCII = bytes(
+FOLD_ASCII = bytes(
     byte if byte > 127 else ord(chr(byte).lower() if chr(byte).isalpha() else " ")
     for byte in range(256)
 )
@@ -23,7 +23,7 @@ _CHARACTERS_A_WORD = 8  # a first guess at how much text holds a given number of
 
 def tokenize(text: str) -> list[str]:
     """Lower-cased runs of letters with their marks; a Chinese or Japanese character is a word."""
-    pieces = text.encode(errors="replace").translate(_FOLD_ASCII).decode().split()
+    pieces = text.encode(errors="replace").translate(FOLD_ASCII).decode().split()
     if text.isascii():
         return pieces
     words: list[str] = []

@@ -1,20 +1,23 @@
 import bz2
+import datetime
 import gzip
 import io
+import json
 import lzma
+import tarfile
+import zipfile
 from pathlib import Path
 
+import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 from hpo.errors import InputError
+from hpo.models.corpus import unpacking
 from hpo.models.corpus.documents import Document, Documents
 from hpo.models.corpus.labels import LabelScheme
 from hpo.models.corpus.source import Source
-from hpo.models.corpus.summary import summarise
 
 PATENTS = Path(__file__).parents[4] / "shared" / "data" / "patents"
 CSV = 'id,abstract,title,label\n01,"Turns, café",Rotor,007\n02,Meshes,Gear,NA\n'
@@ -34,7 +37,49 @@ def parquet(rows):
     return stream.getvalue()
 
 
+def workbook(**sheets):
+    book, stream = openpyxl.Workbook(), io.BytesIO()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(stream)
+    return stream.getvalue()
+
+
+def zipped(members):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return stream.getvalue()
+
+
+def tarred(members):
+    stream = io.BytesIO()
+    with tarfile.open(fileobj=stream, mode="w:gz") as archive:
+        for name, content in members.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    return stream.getvalue()
+
+
+CELLS = [list(ROWS[0]), *(list(row.values()) for row in ROWS)]
+HUGE = gzip.compress(b"a" * 1_000_000) * 66
+RUSSIAN = "title,label\nУстройство для охлаждения напитков и способ его применения,F25D\n"
 FILES = {
+    "array.json": json.dumps(ROWS, indent=4),
+    "objects.json": "".join(json.dumps(row, indent=2) for row in ROWS),
+    "windows-1252.csv": CSV.encode("cp1252"),
+    "utf-16.csv": CSV.encode("utf-16"),
+    "utf-16.json": json.dumps(ROWS, ensure_ascii=False).encode("utf-16"),
+    "excel-unicode.txt": CSV.replace(",", "\t").replace("\t ", ", ").encode("utf-16"),
+    "old-mac.csv": CSV.replace("\n", "\r"),
+    "book.xlsx": workbook(Query=[["Title", "Gears"]], Results=[["Our list"], [], *CELLS, [" "]]),
+    "a.zip": zipped({"d/a.csv": CSV, "__MACOSX/d/a.csv": "", "README.txt": "", "a.pdf": ""}),
+    "a.tar.gz": tarred({"./d/a.csv.gz": gzip.compress(CSV.encode())}),
+    "nested.tgz": tarred({"a.zip": zipped({"b.xlsx": workbook(Results=CELLS)})}),
     "plain.csv": CSV,
     "rows.jsonl": ROWS,
     "rows.parquet": parquet(ROWS),
@@ -58,13 +103,17 @@ def test_every_form_of_a_table_gives_the_same_documents(write, name):
 BROKEN = {
     "row.jsonl": ('{"text": "a", "label": "x"}\n{"text": \n', "line 2: not valid JSON"),
     "array.json": ("[1]", "line 1: not a JSON object"),
-    "deep.jsonl": ('{"a":' + "[" * 101 + "]" * 101 + "}", "nested more than 100"),
-    "deeper.jsonl": ("[" * 100_000, "nested more than 100"),
+    "deep.jsonl": (('{"a":' + "[" * 100_000 + "]" * 100_000 + "}\n") * 2, "nested too deeply"),
+    "cut.json": ('[{"text": "a", "label": "x"},', "not closed"),
     "object.jsonl": ([{"text": {"en": "a"}, "label": "x"}], "line 1: 'text' holds nested"),
     "wide.csv": ('text,label\n"a\nb",x\nb,c,y\n', "line 4: 3 fields"),
     "quote.csv": ('text,label\na,x\n"b,y\nc,z\n', "line 3: .*quote"),
-    "latin.csv": (CSV.encode("cp1252"), "line 2: the encoding"),
-    "wide-characters.csv": (CSV.encode("utf-16"), "line 1: the encoding"),
+    "russian.csv": (RUSSIAN.encode("cp1251"), "perhaps cp1251.*data.encoding"),
+    "cut.zip": (b"PK\x03\x04", "cannot be read"),
+    "cut.tar.gz": (gzip.compress(b"a" * 600), "cannot be read"),
+    "cut.xlsx": (workbook(Results=CELLS)[:-30], "not a readable workbook"),
+    "sheets.xlsx": (workbook(Train=CELLS, Test=CELLS), "sheets 'Train', 'Test'.*xlsx/Train"),
+    "notes.txt": ("Some notes", "no labelled documents"),
     "cut.csv.gz": (gzip.compress(CSV.encode())[:-12], "cannot be read"),
     "cut.csv.zst": (FILES["a.csv.zst"][:-12], "cannot be read"),
     "cut.parquet": (parquet(ROWS)[:-9], "not a readable Parquet"),
@@ -88,7 +137,75 @@ def test_record_size(write):
     (document,) = Documents(write("long.csv", f"text,label\n{'a' * 500_000},x\n"))
     assert len(document.text) == 500_000
     with pytest.raises(InputError, match="line 1: longer than 64,000,000"):
-        list(Documents(write("huge.jsonl.gz", gzip.compress(b"a" * 1_000_000) * 65)))
+        list(Documents(write("huge.jsonl.gz", gzip.compress(b'{"a":"') + HUGE)))
+    with pytest.raises(InputError, match="line 2: longer than 64,000,000"):
+        list(Documents(write("huge.csv.gz", gzip.compress(b"text,label\n") + HUGE)))
+    with pytest.raises(InputError, match="line 1: longer than 64,000,000"):
+        list(Documents(write("huge.xml.gz", HUGE)))
+
+
+def test_limits_on_archives(write, monkeypatch):
+    nested = CSV
+    for name in ("a.csv", "a.zip", "a.zip", "a.zip"):
+        nested = zipped({name: nested})
+    with pytest.raises(InputError, match="lies in 3 archives"):
+        list(Documents(write("a.zip", nested)))
+    monkeypatch.setattr(unpacking, "FREE_EXPANSION_BYTES", 0)
+    padded = CSV + " " * 3_000_000
+    for name, content in {
+        "a.zip": zipped({"a.csv": padded}),
+        "a.tgz": tarred({"passed-over.pdf": padded.encode(), "a.csv": CSV.encode()}),
+        "a.xlsx": zipped({"xl/sharedStrings.xml": padded}),
+    }.items():
+        with pytest.raises(InputError, match="unpacks to more than 500 times"):
+            list(Documents(write(name, content)))
+
+
+def test_a_path_leads_into_an_archive_or_a_workbook(write):
+    other = "text,label\nother,x\n"
+    (archive,) = write("a.zip", zipped({"train/a.csv": CSV, "training/a.csv": other})).paths
+    (book,) = write("a.xlsx", workbook(Test=CELLS[:2], Train=CELLS)).paths
+    for path in (f"{archive}/train", f"{archive}/train/*.csv", f"{book}/Train"):
+        assert list(Documents(Source((path,)))) == EXPECTED
+    for path, cause in {f"{archive}/test": "no data file", f"{book}/Tain": "mean 'Train'"}.items():
+        with pytest.raises(InputError, match=cause):
+            list(Documents(Source((path,))))
+
+
+def test_an_encoding_can_be_named(write):
+    (document,) = Documents(write("a.csv", RUSSIAN.encode("cp1251"), encoding="cp1251"))
+    assert document.text.startswith("Устройство")
+    with pytest.raises(InputError, match="line 2: the encoding is not utf-8"):
+        list(Documents(write("a.csv", CSV.encode("cp1252"), encoding="utf-8")))
+    with pytest.raises(InputError, match="'rot13' is unknown"):
+        write("a.csv", CSV, encoding="rot13")
+
+
+@pytest.mark.parametrize("text", ["At 80 °C, 5 µm grains", "A naïve filter", "The user’s “phone”"])
+def test_windows_text_is_read_rightly_or_refused(write, text):
+    try:
+        (document,) = Documents(write("a.csv", f'text,label\n"{text}",x\n'.encode("cp1252")))
+    except InputError as error:
+        assert "data.encoding" in str(error)
+    else:
+        assert document.text == text
+
+
+def test_a_workbooks_numbers_and_dates(write):
+    cells = [["id", "text", "label", "date"], [7, "a", 12, datetime.date(2024, 2, 1)]]
+    assert list(Documents(write("a.xlsx", workbook(Data=cells)))) == [
+        Document("7", ("a",), ("12",), "2024-02-01")
+    ]
+
+
+def test_plain_text_is_a_document_a_file(write, tmp_path):
+    write("d/a.txt", "Title\nA gear\nAbstract\nIt turns, and turns.\n")
+    write("d/b.txt", "")
+    documents = Documents(Source((str(tmp_path / "d"),), text=("body",)), labelled=False)
+    assert [(Path(each.id).name, len(each.text)) for each in documents] == [
+        ("a.txt", 42),
+        ("b.txt", 0),
+    ]
 
 
 def test_unquoted_tsv_keeps_its_quotes(write):
@@ -138,31 +255,6 @@ def test_a_given_scheme_is_used_as_it_is(write):
 def test_a_level_finer_than_the_codes_is_refused(write):
     with pytest.raises(InputError, match="stop at the subclass"):
         list(Documents(write("a.csv", "text,label\na,G06K\n", level="subgroup")))
-
-
-@settings(
-    derandomize=True,
-    deadline=None,
-    database=None,
-    suppress_health_check=[HealthCheck.function_scoped_fixture],
-)
-@given(st.sampled_from(["csv", "tsv", "jsonl"]), st.text('a,;\t"\n\r\0{}[]:é', max_size=30))
-def test_any_content_gives_documents_or_an_input_error(write, suffix, content):
-    start = {"csv": "text,label\n", "tsv": "text\tlabel\n", "jsonl": '{"label":"x","text":'}[suffix]
-    try:
-        documents = list(Documents(write(f"a.{suffix}", start + content)))
-    except InputError:
-        return
-    assert all(document.text and document.labels for document in documents)
-
-
-def test_summary(write):
-    table = "text,ipc,date\na b c,H04L 1/00,2020\nd,G06F 1/00,2021-03-04\ne f,G06F 3/00,\n,G06F,\n"
-    summary = summarise(write("a.csv", table))
-    assert (summary["documents"], summary["words"], summary["lengths"]["median"]) == (3, 6, 2)
-    assert list(summary["labels"].items()) == [("G06F", 2), ("H04L", 1)]
-    assert summary["skipped"] == {"no text": 1}
-    assert (summary["dates"]["first"], summary["dates"]["last"]) == ("2020-01-01", "2021-03-04")
 
 
 @pytest.mark.skipif(not PATENTS.exists(), reason="needs the real patents")

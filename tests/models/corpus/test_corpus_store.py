@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hpo.errors import InputError
-from hpo.models.corpus import building, writing
+from hpo.models.corpus import writing
 from hpo.models.corpus.building import build_corpus
 from hpo.models.corpus.source import Source
 from hpo.models.corpus.store import Corpus
@@ -57,7 +57,7 @@ def test_unchanged_files_are_not_read_again_but_edits_are(write, tmp_path, monke
     before = os.stat(source.paths[0])  # noqa: PTH116
     folder = build_corpus(source, None, tmp_path).folder
     with monkeypatch.context() as patch:
-        patch.delattr(building, "StoreWriter")
+        patch.delattr(writing, "StoreWriter")
         assert build_corpus(source, None, tmp_path).folder == folder
     write("a.csv", CSV.replace("red", "tan"))
     os.utime(source.paths[0], ns=(before.st_atime_ns, before.st_mtime_ns))
@@ -98,7 +98,9 @@ def test_data_that_cannot_train_leaves_no_store(write, tmp_path, content, cause)
 def test_training_needs_no_table_library():
     code = (
         "import sys, hpo.models.corpus.splits, hpo.models.corpus.tokens;"
-        "assert not {'pyarrow', 'pandas', 'filelock'} & set(sys.modules)"
+        "import hpo.models.corpus.frames;"
+        "assert not set(sys.modules) & {'pyarrow', 'pandas', 'filelock', 'lxml', 'chardet',"
+        "'msgspec', 'python_calamine', 'xxhash'}"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
 
@@ -108,5 +110,5 @@ def test_the_synthetic_corpus_follows_its_seed(tmp_path):
         write_synthetic_corpus(tmp_path / name, train=600, test=10, seed=seed)
     a, b, c = ((tmp_path / name / "train.jsonl").read_bytes() for name in "abc")
     assert a == b != c
-    summary = summarise(Source((str(tmp_path / "a"),)))
+    summary = summarise({"train": Source((str(tmp_path / "a"),))})
     assert (summary["documents"], len(summary["labels"])) == (610, 24)

@@ -1,0 +1,176 @@
+"""The commands that come before a study: looking at the data, and writing a study file for it."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from hpo.cli.output import AsJson, print_json
+from hpo.cli.sources import (
+    Data,
+    Encoding,
+    IdColumn,
+    LabelColumns,
+    TextColumns,
+    choose_source,
+    naming_options,
+)
+from hpo.models.corpus.source import Source
+
+app = typer.Typer()
+log = logging.getLogger("hpo")
+
+Test = Annotated[
+    list[str] | None, typer.Option(metavar="DATA", help="Test documents. [default: by file name]")
+]
+Validation = Annotated[
+    list[str] | None,
+    typer.Option(metavar="DATA", help="Validation documents. [default: by file name]"),
+]
+Level = Annotated[
+    str | None, typer.Option(help="Where to cut patent codes, or exact. [default: subclass]")
+]
+DateColumn = Annotated[str | None, typer.Option("--date", help="The date column.")]
+Separator = Annotated[
+    str | None, typer.Option(help="Labels are paths, with this between the steps.")
+]
+
+
+@app.command()
+def inspect(
+    data: Data,
+    test: Test = None,
+    validation: Validation = None,
+    level: Level = None,
+    text: TextColumns = None,
+    label: LabelColumns = None,
+    id_column: IdColumn = None,
+    date: DateColumn = None,
+    label_separator: Separator = None,
+    encoding: Encoding = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what was understood of the data, or of a study file's, and what would spoil a study."""
+    from hpo.models.corpus.summary import summarise
+
+    columns = {"text": text, "label": label, "id": id_column, "date": date}
+    options = columns | {"level": level, "label_separator": label_separator, "encoding": encoding}
+    if len(data) == 1 and data[0].endswith(".toml"):
+        summary = summarise(_study_sources(Path(data[0]), options, validation, test))
+    else:
+        with naming_options():
+            summary = summarise(_sources(choose_source(data, {}, **options), validation, test))
+    print_json(summary) if as_json else print(describe_data(summary))
+
+
+@app.command()
+@naming_options()
+def init(
+    data: Data,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A new file.")] = Path("study.toml"),
+    test: Test = None,
+    validation: Validation = None,
+    level: Level = None,
+    text: TextColumns = None,
+    label: LabelColumns = None,
+    id_column: IdColumn = None,
+    date: DateColumn = None,
+    label_separator: Separator = None,
+    encoding: Encoding = None,
+    titles: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The labels' titles, such as WIPO's list.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a commented study file that suits the data and this machine."""
+    from hpo.drafting import write_study
+
+    columns = {"text": text, "label": label, "id": id_column, "date": date}
+    source = choose_source(
+        data, {}, **columns, level=level, label_separator=label_separator, encoding=encoding
+    )
+    summary = write_study(out, _sources(source, validation, test), titles)
+    if as_json:
+        print_json({"study_file": str(out), **summary})
+    else:
+        print(f"{describe_data(summary)}\n\nWrote {out}. Next: hpo run {out} --out runs/first")
+
+
+def _sources(
+    source: Source, validation: list[str] | None, test: list[str] | None
+) -> dict[str, Source]:
+    from hpo.models.corpus.sides import UNNAMED, find_sides
+
+    given = {name: paths for name, paths in (("validation", validation), ("test", test)) if paths}
+    sides = find_sides(source.paths) | given
+    if left := sides.pop(UNNAMED, None):
+        log.warning(
+            f"Files left out, as their names say neither train, validation nor test: {len(left):,}"
+            f", such as {left[0]}."
+        )
+    return {name: replace(source, paths=tuple(paths)) for name, paths in sides.items()}
+
+
+def _study_sources(
+    path: Path, options: Mapping[str, Any], validation: list[str] | None, test: list[str] | None
+) -> dict[str, Source]:
+    from hpo.study_file import read_study_file
+
+    given = {**options, "validation": validation, "test": test}
+    data = read_study_file(path, {f"data.{key}": each for key, each in given.items() if each}).data
+    sides = {"train": data.train, "validation": data.validation, "test": data.test}
+    return {name: data.source(paths) for name, paths in sides.items() if paths}
+
+
+def describe_data(summary: Mapping[str, Any]) -> str:
+    from hpo.analysis.formatting import format_count
+    from hpo.cli.summaries import aligned
+
+    blocks = []
+    for name, split in summary["splits"].items():
+        size = format_count(split["documents"], "document")
+        heading = f"{name}: {size} in {_some(split['paths'])}"
+        facts = {name: fact for name, fact in _facts(split) if fact}
+        blocks.append([heading, *aligned(facts)])
+    if summary["warnings"]:
+        blocks.append(["Warnings", *(f"  {each}" for each in summary["warnings"])])
+    return "\n\n".join(map("\n".join, blocks))
+
+
+def _facts(split: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    from hpo.models.corpus.summary import RARE_BELOW
+
+    yield "format", ", ".join(split["formats"])
+    for role, names in split["columns"].items():
+        yield f"{role} from", ", ".join(names)
+    lengths = ", ".join(f"{name} {length:,}" for name, length in split["lengths"].items())
+    yield "words", lengths and f"{split['words']:,}; in one text {lengths}"
+    for level, sizes in split["levels"].items():
+        commonest = [f"{name} ({size:,})" for name, size in islice(sizes.items(), 6)]
+        yield level, f"{len(sizes):,}: {_some(commonest, 5)}"
+    if rare := split["rare_labels"]:
+        held = f"under {RARE_BELOW} documents each, and {sum(rare.values()):,} in all"
+        yield "rare labels", f"{len(rare):,} have {held}: {_some(list(rare))}"
+    if (lists := split["label_lists"])["several"]:
+        yield "label lists", f"{lists['several']:,}; in alphabetical order: {lists['in_order']:,}"
+    if (dates := split["dates"]) and dates["first"]:
+        yield "dates", f"{dates['first']} to {dates['last']}"
+    if dates and dates["fault"]:
+        yield "unknown dates", f"{dates['unknown']:,}, first at {dates['fault']}"
+    if copies := split["duplicates"]["copies"]:
+        conflicts = split["duplicates"]["conflicting_texts"]
+        yield "duplicates", f"{copies:,}; texts whose copies differ in main label: {conflicts:,}"
+    if "shared_with_train" in split:
+        yield "also in train", f"{split['shared_with_train']:,}"
+    for reason, rows in split["skipped"].items():
+        yield f"skipped, {reason}", f"{rows:,}, first at {split['first_skipped'][reason]}"
+    if unused := split["unused_files"]:
+        yield "files not used", f"{len(unused):,}: {_some(unused)}"
+
+
+def _some(names: list[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + (", ..." if len(names) > most else "")

@@ -1,0 +1,178 @@
+"""Writes a first study file, from what the data holds and what this machine has."""
+
+import math
+import os
+import textwrap
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from hpo.errors import InputError
+from hpo.files import replacing
+from hpo.models.corpus.files import STANDARD_INPUT
+from hpo.models.corpus.labels import LabelScheme
+from hpo.models.corpus.source import Source
+from hpo.models.corpus.splits import VALIDATION_SHARE
+from hpo.models.corpus.summary import Summary, summarise
+from hpo.models.corpus.titles import read_titles
+from hpo.study_file import map_paths
+from hpo.workers.devices import Device, plan_devices
+
+Entries = dict[str, tuple[Any, str]]  # each key's value, and the reason for it
+
+LEAST_DOCUMENTS = 10
+DOCUMENTS_A_CLASS = 40  # a subset with fewer ranks configs unlike the whole data
+TOTAL_EPOCHS = 810
+EPOCHS_IN_TIME = 300  # the hours should allow about this many
+HOURS = (0.5, 12)
+
+
+@dataclass(frozen=True)
+class _Means:
+    """What one kind of device can afford."""
+
+    documents: int  # for a trial to train on
+    length: int
+    filters: int
+    words_a_second: float  # a rough guess, for a core or a GPU
+
+
+_CPU = _Means(documents=20_000, length=1000, filters=2000, words_a_second=1.5e5)
+_GPU = _Means(documents=200_000, length=2500, filters=3000, words_a_second=5e6)
+
+
+def write_study(out: Path, sources: Mapping[str, Source], titles: Path | None = None) -> Summary:
+    """Returns what the data holds."""
+    if out.exists():
+        raise InputError(f"{out} exists already. Remove it, or give another --out.")
+    if any(STANDARD_INPUT in source.paths for source in sources.values()):
+        raise InputError("A study reads its data more than once. Save it as a file, and name that.")
+    summary = summarise(sources)
+    train = summary["splits"]["train"]
+    if train["documents"] < LEAST_DOCUMENTS or len(train["labels"]) < 2:
+        raise InputError(
+            f"A study needs at least {LEAST_DOCUMENTS} documents in 2 classes, and "
+            f"{', '.join(train['paths'])} has {train['documents']:,} in {len(train['labels'])}. "
+            "`hpo inspect` shows what was understood."
+        )
+    if titles:
+        read_titles(titles, LabelScheme(**summary["scheme"]))
+    devices = plan_devices()
+    means = _CPU if devices[0].gpu is None else _GPU
+    length = min(means.length, _round_up(train["lengths"]["p99"]))
+    tables = {
+        "data": _data(sources, summary, titles, out),
+        "model": {"name": ("kim-cnn", "`hpo compare` tries the others")},
+        "parameters": _parameters(train, length, means),
+        "search": _search(summary, length, means, devices),
+        "workers": _workers(devices),
+    }
+    heading = (
+        f"A study of {train['documents']:,} documents in {len(train['labels']):,} classes, "
+        "written by `hpo init`. Edit it freely."
+    )
+    with replacing(out) as draft:
+        draft.write_text(_render([heading, *summary["warnings"]], tables), encoding="utf-8")
+    return summary
+
+
+def _data(
+    sources: Mapping[str, Source], summary: Summary, titles: Path | None, out: Path
+) -> Entries:
+    paths: dict[str, Any] = {name: list(source.paths) for name, source in sources.items()}
+    document = {"data": paths | ({"label_titles": str(titles)} if titles else {})}
+    map_paths(document, lambda each: _seen_from(out.absolute().parent, each))
+    reasons = {
+        "validation": "configs are scored on these",
+        "test": "never seen by the search; scored once, by `hpo retrain`",
+    }
+    entries = {key: (_single(each), reasons.get(key, "")) for key, each in document["data"].items()}
+    source, scheme = sources["train"], summary["scheme"]
+    if scheme["kind"] == "patent" or source.level:
+        entries["level"] = (
+            scheme["level"],
+            "section, class, subclass, main-group, subgroup or exact",
+        )
+    for key in ("text", "label", "id", "date", "label_separator", "encoding"):
+        if value := getattr(source, key):
+            entries[key] = _single(value), ""
+    return entries
+
+
+def _seen_from(folder: Path, path: str) -> str:
+    whole = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path's raises on a typo)
+    return str(whole.relative_to(folder) if whole.is_relative_to(folder) else whole)
+
+
+def _single(value: Any) -> Any:
+    return value[0] if not isinstance(value, str) and len(value) == 1 else value
+
+
+def _parameters(train: Summary, length: int, means: _Means) -> Entries:
+    is_whole = length >= train["lengths"]["p99"]
+    return {
+        "learning_rate": ({"low": 2e-4, "high": 9e-3}, ""),
+        "batch_size": ({"low": 32, "high": 128}, ""),
+        "region_size": ({"low": 1, "high": 4}, ""),
+        "region_count": (1, ""),
+        "filters": ({"low": 500, "high": means.filters}, ""),
+        "sequence_length": (length, "99% of the texts fit" if is_whole else "the first words"),
+    }
+
+
+def _search(summary: Summary, length: int, means: _Means, devices: list[Device]) -> Entries:
+    train = summary["splits"]["train"]
+    documents = train["documents"]
+    wanted = max(means.documents, DOCUMENTS_A_CLASS * len(train["labels"]))
+    entries: Entries = {}
+    if train["label_lists"]["alphabetical"]:
+        entries["metric"] = "all_categories", "any of a document's labels counts: none is the main"
+    if wanted >= documents / 2:
+        share = 1 if "validation" in summary["splits"] else 1 - VALIDATION_SHARE
+        entries["split"] = "holdout", f"trials train on {share:.0%}: a subset would be too small"
+    else:
+        share = float(f"{wanted / documents:.2g}")
+        entries["split"] = "subsets", "`hpo check` tests whether they predict the whole data"
+        entries["subset_fraction"] = (
+            share,
+            f"trials train on {round(share * documents):,} documents",
+        )
+    words = share * min(train["words"], documents * length)
+    units = len({each.gpu for each in devices} - {None}) or sum(each.threads for each in devices)
+    hours = EPOCHS_IN_TIME * words / (means.words_a_second * units) / 3600
+    return entries | {
+        "min_epochs": (3, ""),
+        "max_epochs": (9, ""),
+        "total_epochs": (TOTAL_EPOCHS, "the study stops after this many in all ..."),
+        "hours": (min(max(round(hours, 1), HOURS[0]), HOURS[1]), "... or after this long"),
+    }
+
+
+def _workers(devices: list[Device]) -> Entries:
+    gpus = len({each.gpu for each in devices} - {None})
+    cores = sum(each.threads for each in devices)
+    has = f"GPUs: {gpus}" if gpus else f"no GPU; cores: {cores}"
+    return {"local": (len(devices), f"for this machine ({has}); remove it to suit any machine")}
+
+
+def _round_up(number: int) -> int:
+    step = 10 ** max(1, len(str(number)) - 2)
+    return int(max(1, math.ceil(number / step)) * step)
+
+
+def _render(comments: list[str], tables: Mapping[str, Entries]) -> str:
+    lines = [f"# {line}" for comment in comments for line in textwrap.wrap(comment, 98)]
+    for name, entries in tables.items():
+        lines += ["", f"[{name}]"]
+        for key, (value, reason) in entries.items():
+            lines.append(f"{key} = {_spelled(value)}" + (f"  # {reason}" if reason else ""))
+    return "\n".join(lines) + "\n"
+
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{key} = {_spelled(each)}' for key, each in value.items())} }}"
+    return str(tomlkit.item(value).as_string())

@@ -1,0 +1,58 @@
+"""Files whose names say nothing of their form: fastText's lines, plain text, or a table."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from hpo.errors import InputError
+from hpo.models.corpus.decoding import Text, too_long
+from hpo.models.corpus.files import MAX_RECORD_CHARACTERS
+from hpo.models.corpus.formats.grids import HEADER_SEARCH_LINES, find_header, read_delimited_lines
+from hpo.models.corpus.formats.json_objects import JsonReader
+from hpo.models.corpus.formats.patent_xml import read_xml
+from hpo.models.corpus.formats.rows import Request, Row, Table
+from hpo.models.corpus.unpacking import DataFile
+
+PLAIN = "plain text"
+SUFFIXES = (".txt", ".text", ".ft", ".train", ".valid", ".dev", ".test")
+
+_LABEL = re.compile(r"(?:^|\s+)__label__(\S*)")
+_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
+
+
+def read_plain(file: DataFile, request: Request) -> Iterator[Table]:
+    if file.stream.peek().startswith(b"<?xml"):
+        return read_xml(file, request)
+    text = Text(file, request.encoding)
+    start = text.read(256, 1).lstrip("\ufeff")
+    if _JSON_START.match(start):
+        return iter(JsonReader(text, start))
+    lines = text.lines()
+    head = re.findall(".*\n|.+", start + next(lines, ""))
+    head += islice(lines, HEADER_SEARCH_LINES)
+    lines = chain(head, lines)
+    if any(map(_LABEL.search, head)):
+        table = Table(file.name, "fastText", "line", ("text", "labels"), text.encoding)
+        return table.filled(_labelled_lines(lines))
+    names, above, _ = find_header(head[:HEADER_SEARCH_LINES] or [""], request.wanted)
+    # A patent's text may well have a line that says "Abstract", so one name is not enough.
+    if names > 1 or (names and not above and file.is_standard_input):
+        return read_delimited_lines(text, lines, request)
+    table = Table(file.name, PLAIN, "line", ("text", "id"), text.encoding)
+    if file.is_standard_input:
+        return table.filled((number, {"text": line}) for number, line in enumerate(lines, 1))
+    if file.suffix not in (*SUFFIXES, ""):
+        raise InputError(
+            f"{file.name} is not in a known format. If it is plain text, end its name in .txt."
+        )
+    whole = "".join(head) + text.read(MAX_RECORD_CHARACTERS + 1, len(head) + 1)
+    if len(whole) > MAX_RECORD_CHARACTERS:
+        raise too_long(file.name)
+    return table.filled([(1, {"text": whole, "id": file.name})])
+
+
+def _labelled_lines(lines: Iterator[str]) -> Iterator[tuple[int, Row]]:
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            parts = _LABEL.split(line)
+            yield number, {"text": "".join(parts[::2]), "labels": parts[1::2]}
