@@ -96,4 +96,5 @@ def _values(
             raise InputError(
                 f"{table.place(index)}: {part.order} must be a number. Correct or remove the row."
             ) from None
-        yield spell(row[key]).strip(), part.column, position, part.form.format_map(cells)
+        patent = spell(row[key]).strip().removesuffix(".0")  # as pandas writes a number
+        yield patent, part.column, position, part.form.format_map(cells)
