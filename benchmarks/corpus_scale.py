@@ -18,15 +18,19 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from itertools import islice, product
+from itertools import count, islice, product
 from pathlib import Path
 from typing import Any
 
 FILES = 10
 SIZES = {"abstracts": 2_000_000, "fulltext": 100_000}
+KERAS_FILES = {
+    "abstracts": FILES,
+    "fulltext": 1,
+}  # it holds its texts in memory, several times over
 FULLTEXT_CLASSES = 1382
 INVENTED_WORDS = 500_000
-SECTIONS = ("Title", "Abstract", "title", "abstract", "description", "claims")
+SECTIONS = ("title", "abstract", "description", "claims")
 
 Row = dict[str, Any]
 
@@ -47,7 +51,8 @@ local = 1
 """
 
 
-def shuffled_patents(data: Path, kind: str) -> Iterator[Row]:
+def shuffled_patents(data: Path, kind: str) -> Iterator[str]:
+    """As JSON, put together from parts that are escaped already, which is five times as quick."""
     rng = random.Random(0)
     invented = ["".join(rng.choices(string.ascii_lowercase, k=9)) for _ in range(INVENTED_WORDS)]
     codes = product("ABCDEFGH", range(1, 19), "BCDFGHJKLM")
@@ -55,26 +60,27 @@ def shuffled_patents(data: Path, kind: str) -> Iterator[Row]:
     with gzip.open(data / "patents" / kind / "train.jsonl.gz") as lines:
         patents = list(map(json.loads, lines))
     for patent in patents:
-        for name in patent.keys() & {"abstract", "description", "claims"}:
-            words = patent[name].split()
-            size = max(8, len(words) // 40)
+        patent["labels"] = json.dumps(list(dict.fromkeys(code[:4] for code in patent["labels"])))
+        patent["title"] = json.dumps(patent["title"], ensure_ascii=False)
+        for name in patent.keys() & set(SECTIONS[1:]):
+            words = json.dumps(patent[name], ensure_ascii=False)[1:-1].split()
+            size = max(10, len(words) // 40)
             patent[name] = [" ".join(words[at : at + size]) for at in range(0, len(words), size)]
 
     def shuffle(phrases: list[str]) -> str:
-        return " ".join([*rng.sample(phrases, len(phrases)), rng.choice(invented)])
+        return f'"{" ".join(sorted(phrases, key=lambda _: rng.random()))} {rng.choice(invented)}"'
 
-    for number in range(sys.maxsize):
+    for number in count():
         real = rng.choice(patents)
         if kind == "abstracts":  # as USPTO-2M has them
-            yield {
-                "Subclass_labels": list(dict.fromkeys(code[:4] for code in real["labels"])),
-                "Abstract": shuffle(real["abstract"]),
-                "Title": real["title"],
-                "No": f"US{number:08}",
-            }
+            yield (
+                f'{{"Subclass_labels": {real["labels"]}, "Abstract": {shuffle(real["abstract"])}, '
+                f'"Title": {real["title"]}, "No": "US{number:08}"}}'
+            )
         else:
-            texts = {name: shuffle(real[name]) for name in ("abstract", "description", "claims")}
-            yield {"title": real["title"], **texts, "labels": [classes[number % len(classes)]]}
+            texts = ", ".join(f'"{name}": {shuffle(real[name])}' for name in SECTIONS[1:])
+            label = classes[number % len(classes)]
+            yield f'{{"title": {real["title"]}, {texts}, "labels": ["{label}"]}}'
 
 
 def make_corpus(data: Path, work: Path, kind: str, size: int) -> list[str]:
@@ -83,8 +89,10 @@ def make_corpus(data: Path, work: Path, kind: str, size: int) -> list[str]:
         draft = Path(tempfile.mkdtemp(dir=work))
         patents = shuffled_patents(data, kind)
         for part in range(FILES):
-            rows = (json.dumps(row, ensure_ascii=False) for row in islice(patents, size // FILES))
-            (draft / f"{part}.json").write_text("[\n" + ",\n".join(rows) + "\n]", encoding="utf-8")
+            with (draft / f"{part}.json").open("w", encoding="utf-8") as file:
+                file.write(f"[\n{next(patents)}")
+                file.writelines(f",\n{row}" for row in islice(patents, size // FILES - 1))
+                file.write("\n]")
         draft.rename(folder)
         time.sleep(2)  # files this new would be hashed, in case they change again
     return sorted(map(str, folder.iterdir()))
@@ -124,11 +132,13 @@ def run_keras(files: list[str]) -> Row:
     import tensorflow as tf
 
     keras.utils.disable_interactive_logging()
+    started = time.perf_counter()
     texts = [
-        "\n".join(row[name] for name in SECTIONS if name in row)
+        "\n".join(text for name, text in row.items() if name.lower() in SECTIONS)
         for file in files
         for row in json.loads(Path(file).read_bytes())
     ]
+    reading_s = time.perf_counter() - started
     batch = max(1, 2_000_000 * len(texts) // sum(map(len, texts)))
     batches = tf.data.Dataset.from_tensor_slices(texts).batch(batch)
     keras.layers.TextVectorization().adapt(["Loading a library is timed for neither side."])
@@ -139,7 +149,7 @@ def run_keras(files: list[str]) -> Row:
         ids = batches.map(layer, num_parallel_calls=tf.data.AUTOTUNE).prefetch(tf.data.AUTOTUNE)
         return sum(int(tf.size(each.flat_values)) for each in ids)
 
-    return measured(vectorise)
+    return measured(vectorise) | {"reading_s": reading_s}
 
 
 def in_own_process(python: str, side: str, files: list[str], cache: Path) -> Row:
@@ -174,7 +184,6 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--keras", metavar="PYTHON", help="One that has keras and tensorflow.")
-    parser.add_argument("--keras-files", type=int, default=1, choices=(1, FILES))
     parser.add_argument("--share", type=float, default=1, help="Of the full size.")
     parser.add_argument("--only", choices=SIZES)
     options = parser.parse_args()
@@ -185,20 +194,24 @@ def main() -> None:
         files, cache = make_corpus(options.data, work, kind, size), work / "cache"
         print(kind)
         ours = {}
-        for count in (1, FILES):
+        for tenths in (1, FILES):
             shutil.rmtree(cache, ignore_errors=True)
-            ours[count] = in_own_process(sys.executable, "hpo", files[:count], cache)
-            show(f"hpo, {size * count // FILES:,} texts", ours[count])
+            ours[tenths] = in_own_process(sys.executable, "hpo", files[:tenths], cache)
+            show(f"hpo, {size * tenths // FILES:,} texts", ours[tenths])
         growth = ours[FILES]["wall_s"] / ours[1]["wall_s"]
         print(f"  Ten times the data takes {growth:.1f} times as long.")
         print(f"  A second study is over in {second_study_s(files, size, cache):.1f} s.")
         shutil.rmtree(cache)
         if options.keras:
-            count = options.keras_files
-            theirs = in_own_process(options.keras, "keras", files[:count], cache)
-            show(f"Keras, {size * count // FILES:,} texts", theirs)
-            wall, cpu = (theirs[clock] / ours[count][clock] for clock in ("wall_s", "cpu_s"))
-            print(f"  hpo is {wall:.1f} times as fast, and {cpu:.1f} times by CPU seconds.")
+            tenths = KERAS_FILES[kind]
+            theirs = in_own_process(options.keras, "keras", files[:tenths], cache)
+            show(f"Keras, {size * tenths // FILES:,} texts", theirs)
+            wall, cpu = (theirs[clock] / ours[tenths][clock] for clock in ("wall_s", "cpu_s"))
+            whole = (theirs["wall_s"] + theirs["reading_s"]) / ours[tenths]["wall_s"]
+            print(
+                f"  hpo is {wall:.1f} times as fast ({cpu:.1f} by CPU seconds), "
+                f"and {whole:.1f} times if Keras' side reads the files too."
+            )
 
 
 if __name__ == "__main__":

@@ -85,6 +85,8 @@ class JsonReader:
 
     def _take_one(self) -> tuple[Sequence[int], list[Row]]:
         """Nothing, if the block ends before the object does."""
+        if self._at > len(self._block) // 2:  # an error counts all the lines before it
+            self._block, self._at = self._block[self._at :], 0
         block = self._block
         try:
             row, end = _ONE.raw_decode(block, self._at)
