@@ -11,6 +11,7 @@ from hpo.models.corpus.building import build_corpus
 from hpo.models.corpus.documents import Documents
 from hpo.models.corpus.store import Corpus
 from hpo.models.corpus.titles import read_titles
+from hpo.models.pretrained import prepare_pretrained
 from hpo.models.vectors.preparing import prepare_vectors
 from hpo.models.vectors.store import Vectors
 from hpo.spaces.building import ModelSpace, fixed_config
@@ -82,6 +83,7 @@ def _refuse_test_among(data: DataTable, test: list[str], others: list[str]) -> N
 
 def prepare_recipe(file: StudyFile, data: Data, space: ModelSpace, horizon: int) -> Recipe:
     fixed = space.complete({})
+    pretrained = filter(None, space.extremes("pretrained") if "pretrained" in fixed else [])
     recipe = Recipe(
         model=file.model.name,
         fixed=fixed,
@@ -89,6 +91,7 @@ def prepare_recipe(file: StudyFile, data: Data, space: ModelSpace, horizon: int)
         vectors=_prepare_vectors(file, data, space) if "embeddings" in fixed else {},
         titles=data.titles,
         horizon=horizon,
+        pretrained={name: prepare_pretrained(name, inputs_folder()).name for name in pretrained},
     )
     use_inputs(inputs_folder(), recipe.inputs)
     trim_inputs(inputs_folder())

@@ -5,7 +5,7 @@ import logging
 import shutil
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,8 +16,9 @@ from hpo.analysis.formatting import format_count
 from hpo.conducting import Watcher
 from hpo.errors import HpoError, InputError, naming
 from hpo.models.corpus.held_out import HeldOut
+from hpo.models.corpus.labels import LabelScheme
 from hpo.models.corpus.source import Source
-from hpo.models.model_folder import DESCRIPTION, read_description
+from hpo.models.model_folder import DESCRIPTION, ENSEMBLE, read_description
 from hpo.preparing import model_entry, prepare_data, prepare_recipe
 from hpo.running import CHECKPOINTS, Work, carry_out
 from hpo.search.agenda import FixedAgenda
@@ -47,17 +48,23 @@ class _Order:
     description: dict[str, Any]
     folder: Path
     test: HeldOut | None
+    scheme: LabelScheme
 
 
 def retrain(
-    config: str | PathLike[str],
+    config: str | PathLike[str] | Sequence[str | PathLike[str]],
     directory: str | PathLike[str],
     changes: Mapping[str, Any] | None = None,
 ) -> "Classifier":
-    """Trains one config on all its training data, and saves the model in `directory`."""
+    """Trains one config on all its training data, and saves the model in `directory`.
+
+    A list of configs gives one ensemble.
+    """
     from hpo.loading import load_model
 
-    retrain_all([Path(config)], Path(directory), changes=changes)
+    configs = [config] if isinstance(config, str | PathLike) else config
+    paths = [Path(each) for each in configs]
+    retrain_all(paths, Path(directory), changes=changes, ensemble=len(paths) != 1)
     return load_model(directory)
 
 
@@ -68,8 +75,12 @@ def retrain_all(
     seeds: Sequence[int] = (),
     changes: Mapping[str, Any] | None = None,
     watch: Watcher | None = None,
+    ensemble: bool = False,
 ) -> dict[Path, dict[str, Any] | None]:
-    """One model is saved as `out`, and several in folders under it. Returns their test scores."""
+    """One model is saved as `out`, and several in folders under it. Returns their test scores.
+
+    With `ensemble`, `out` is also a model, made of those, and is the only one that is scored.
+    """
     each_seed: Sequence[int | None] = seeds if seeds else (None,)
     wanted = [(path, seed) for path in configs for seed in each_seed]
     names = [path.stem + (f"-seed-{seed}" if len(seeds) > 1 else "") for path, seed in wanted]
@@ -80,6 +91,8 @@ def retrain_all(
                 "Give each config and seed once, under its own name."
             )
     folders = [out / name for name in names] if len(names) > 1 else [out]
+    if ensemble:
+        _check_ensemble_folder(out, names)
     for folder in folders:
         _refuse_other_files(folder)
     tests: dict[tuple[Source, str], HeldOut] = {}  # each is read once, for all its models
@@ -93,10 +106,15 @@ def retrain_all(
         )
         for trial, ((path, seed), folder) in enumerate(zip(wanted, folders, strict=True))
     ]
+    if ensemble:
+        _check_members(orders, [path for path, _ in wanted])
     due = [order for order in orders if not _is_finished(order)]
     workplace = out.resolve().with_name(f"{out.resolve().name}.training")
     if due:
         _train(orders, due, workplace, watch)
+    if ensemble:
+        _join(orders, out)
+        return {out: _score_test(replace(orders[0], folder=out))}
     return {order.folder: _score_test(order) for order in orders}
 
 
@@ -136,7 +154,7 @@ def _read_order(
         "versions": versions(),
     }
     job = Job(trial=trial, config={}, start=0, budget=epochs, seed=seed, purpose="retrain")
-    return _Order(file, recipe, job, description, folder, test)
+    return _Order(file, recipe, job, description, folder, test, data.corpus.scheme)
 
 
 def _refuse_other_files(folder: Path) -> None:
@@ -148,6 +166,37 @@ def _refuse_other_files(folder: Path) -> None:
         raise InputError(
             f"{folder} holds something other than a model. Give a new or empty folder."
         )
+
+
+def _check_ensemble_folder(out: Path, names: list[str]) -> None:
+    if len(names) < 2:
+        raise InputError("An ensemble needs several models. Give more configs, or several --seeds.")
+    if (out / DESCRIPTION).exists():
+        if read_description(out).get("model") != ENSEMBLE:
+            raise InputError(f"{out} holds a single model. Give a new folder, or delete that one.")
+    elif not (out.is_dir() and all((each / DESCRIPTION).exists() for each in out.iterdir())):
+        _refuse_other_files(out)
+
+
+def _check_members(orders: list[_Order], paths: list[Path]) -> None:
+    readings = [(order.scheme, order.description["columns"]["read"]) for order in orders]
+    for reading, path in zip(readings, paths, strict=True):
+        if reading != readings[0]:
+            raise InputError(
+                f"{path} reads other columns or another level than {paths[0]}, and an ensemble "
+                "reads each document once. Give them the same [data]."
+            )
+
+
+def _join(orders: list[_Order], out: Path) -> None:
+    from hpo.models.classifier import Classifier
+    from hpo.models.ensemble import Ensemble
+
+    members = {order.folder.name: Classifier.load(order.folder, "cpu") for order in orders}
+    training = {order.folder.name: order.description["training"] for order in orders}
+    description = orders[0].description | {"model": ENSEMBLE, "training": training}
+    (out / TEST_SCORES).unlink(missing_ok=True)  # of other members, perhaps
+    Classifier(Ensemble(members), description).describe_in(out)
 
 
 def _is_finished(order: _Order) -> bool:

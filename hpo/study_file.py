@@ -199,19 +199,24 @@ def parse_change(text: str) -> tuple[str, Any]:
 def map_paths(document: dict[str, Any], convert: Callable[[str], str]) -> None:
     """Rewrites every entry that names a file."""
 
-    def mapped(value: Any, words: Sequence[str]) -> Any:
+    def mapped(value: Any, words: Sequence[str] | None) -> Any:
+        """`words` name no file. None stands for all that name no folder, as on a model hub."""
         if isinstance(value, os.PathLike):
             return convert(os.fspath(value))
         if isinstance(value, list):
             return [mapped(each, words) for each in value]
         if isinstance(value, dict):
             return {key: mapped(each, words) for key, each in value.items()}
-        return convert(value) if isinstance(value, str) and value and value not in words else value
+        if not (isinstance(value, str) and value) or value in (words or ()):
+            return value
+        is_path = words is not None or Path(value).is_absolute() or Path(convert(value)).is_dir()
+        return convert(value) if is_path else value
 
     vectors = ("random", *METHODS)
     entries = {("data", key): () for key in ("train", "test", "validation", "label_titles")} | {
         ("model", "embeddings"): vectors,
         ("parameters", "embeddings"): vectors,
+        ("parameters", "pretrained"): None,
         ("search", "space"): ("paper", "extended"),
     }
     for (table, key), words in entries.items():

@@ -1,6 +1,8 @@
 """The Adam optimiser, fused on every device, and lazy about word vectors on a processor."""
 
+from collections import defaultdict
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 import torch
@@ -21,13 +23,16 @@ class Adam:
     def __init__(self, network: Network, rates: NDArray[np.float64]) -> None:
         """`rates` has the learning rate of every step of the run."""
         self._rates = rates
+        self._factors = {
+            each: network.rate_factor(name) for name, each in network.named_parameters()
+        }
         self._steps_taken = steps_taken = torch.zeros((), dtype=torch.int64)
         self._dense = [weights for weights in network.parameters() if weights.requires_grad]
         self._lazy: _LazyRows | None = None
         table: WordTable | None = getattr(network, "word_table", None)
         if table and not is_accelerator(table.weight.device):
             self._dense = [weights for weights in self._dense if weights is not table.weight]
-            self._lazy = lazy = _LazyRows(table.weight, rates)
+            self._lazy = lazy = _LazyRows(table.weight, rates * self._factors[table.weight])
             table.before_lookup = lambda rows: lazy.catch_up(rows, int(steps_taken))
         self._means = [torch.zeros_like(weights) for weights in self._dense]
         self._squares = [torch.zeros_like(weights) for weights in self._dense]
@@ -45,23 +50,27 @@ class Adam:
     @torch.no_grad()
     def step(self) -> None:
         """Applies the gradients, and clears them."""
-        used = [index for index, weights in enumerate(self._dense) if weights.grad is not None]
-        adam(
-            [self._dense[index] for index in used],
-            [weights.grad for weights in self._dense if weights.grad is not None],
-            [self._means[index] for index in used],
-            [self._squares[index] for index in used],
-            [],
-            [self._counts[index] for index in used],
-            fused=True,
-            amsgrad=False,
-            beta1=BETA1,
-            beta2=BETA2,
-            lr=float(self._rates[self.steps_taken]),
-            weight_decay=0.0,
-            eps=EPSILON,
-            maximize=False,
-        )
+        groups: dict[float, list[int]] = defaultdict(list)
+        for index, weights in enumerate(self._dense):
+            if weights.grad is not None:
+                groups[self._factors[weights]].append(index)
+        for factor, used in groups.items():
+            adam(
+                [self._dense[index] for index in used],
+                [cast(Tensor, self._dense[index].grad) for index in used],
+                [self._means[index] for index in used],
+                [self._squares[index] for index in used],
+                [],
+                [self._counts[index] for index in used],
+                fused=True,
+                amsgrad=False,
+                beta1=BETA1,
+                beta2=BETA2,
+                lr=factor * float(self._rates[self.steps_taken]),
+                weight_decay=0.0,
+                eps=EPSILON,
+                maximize=False,
+            )
         for weights in self._dense:
             weights.grad = None
         if self._lazy:

@@ -15,9 +15,10 @@ from hpo.errors import InputError, naming
 from hpo.models.corpus.frames import frame_texts, is_frame
 from hpo.models.corpus.labels import LabelScheme
 from hpo.models.corpus.tokens import Vocabulary
+from hpo.models.ensemble import Ensemble
 from hpo.models.explanations import Explanation, locate_evidence
-from hpo.models.model import Model
-from hpo.models.model_folder import DESCRIPTION, FORMAT_VERSION, TASK, read_description
+from hpo.models.model import Ranker
+from hpo.models.model_folder import DESCRIPTION, ENSEMBLE, FORMAT_VERSION, TASK, read_description
 from hpo.models.ranking import rank_texts
 from hpo.models.registry import model_class
 from hpo.models.task import Passages, Task
@@ -34,7 +35,7 @@ class Prediction:
 
 
 class Classifier:
-    def __init__(self, model: Model, description: dict[str, Any]) -> None:
+    def __init__(self, model: Ranker, description: dict[str, Any]) -> None:
         """`description` names the `model`, and says what it was trained on and how."""
         self.model = model
         self.description = description
@@ -58,7 +59,7 @@ class Classifier:
     def stream(self, texts: Iterable[str], top: int = 3) -> Iterator[Prediction]:
         """As `predict`, for more texts than memory holds."""
         for some in _in_groups(self._as_texts(texts), TEXTS_AT_ONCE):
-            yield from self._rank(self._encode(some), top)
+            yield from self._rank(self.encode(some), top)
 
     def explain(self, texts: Iterable[str], top: int = 3) -> list[Explanation]:
         """As `predict`, with what in each text led to its first label."""
@@ -69,7 +70,7 @@ class Classifier:
         length = self.model.config["sequence_length"]
         numbers = {label: number for number, label in enumerate(self.labels)}
         for some in _in_groups(self._as_texts(texts), EXPLAINED_AT_ONCE):
-            encoded = self._encode(some)
+            encoded = self.encode(some)
             predictions = self._rank(encoded, top)
             firsts = np.array([numbers[each.labels[0]] for each in predictions])
             found = self.model.explain_texts(encoded, firsts)
@@ -80,7 +81,7 @@ class Classifier:
     def _as_texts(self, texts: Iterable[str]) -> Iterable[str]:
         return frame_texts(texts, self.description.get("columns", {})) if is_frame(texts) else texts
 
-    def _encode(self, texts: list[str]) -> Passages:
+    def encode(self, texts: list[str]) -> Passages:
         return Passages.of_strings(texts, self.vocabulary, self.model.config["sequence_length"])
 
     def _rank(self, texts: Passages, top: int) -> list[Prediction]:
@@ -96,17 +97,26 @@ class Classifier:
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.model.save(folder)
+        self.describe_in(folder)
+        # safetensors makes its files private, which a team's shared model must not be.
+        for file in folder.glob("*.safetensors"):
+            file.chmod((folder / TASK).stat().st_mode)
+
+    def describe_in(self, folder: Path) -> None:
+        """Makes a model of a folder that holds what was learnt."""
         (folder / TASK).write_text(json.dumps(asdict(self.model.task)))
         about = {"format_version": FORMAT_VERSION, "config": self.model.config}
         (folder / DESCRIPTION).write_text(json.dumps(self.description | about, indent=2))
-        # safetensors makes its files private, which a team's shared model must not be.
-        for file in folder.rglob("*.safetensors"):
-            file.chmod((folder / TASK).stat().st_mode)
 
     @classmethod
     def load(cls, folder: Path, device: str | None = None) -> "Classifier":
         description = read_description(folder)
         try:
+            if description["model"] == ENSEMBLE:
+                inside = {each.name: each for each in folder.iterdir()}
+                names = description["config"]["members"]
+                members = {name: cls.load(inside[name], device) for name in names}
+                return cls(Ensemble(members), description)
             task = json.loads((folder / TASK).read_bytes())
             task["scheme"] = LabelScheme(**task["scheme"])
             with naming(folder):

@@ -38,11 +38,7 @@ class Fitted(Model):
         return Fitter(cls(config, task), examples, start)
 
     def rank_texts(self, texts: Passages, top: int) -> tuple[Indices, Floats]:
-        labels = np.empty((len(texts), top), np.int64)
-        chances = np.empty((len(texts), top), np.float32)
-        for some in in_slices(len(texts), _TEXTS_AT_ONCE):
-            labels[some], chances[some] = most_likely(self.probabilities(texts.take(some)), top)
-        return labels, chances
+        return rank_in_slices(self.probabilities, texts, top)
 
     def save(self, folder: Path) -> None:
         arrays = {name: np.ascontiguousarray(each) for name, each in self.arrays.items()}
@@ -88,9 +84,16 @@ def in_slices(count: int, size: int) -> list[Indices]:
     return [np.arange(first, min(first + size, count)) for first in range(0, count, size)]
 
 
-def most_likely(probabilities: Floats, top: int) -> tuple[Indices, Floats]:
-    best = np.argsort(-probabilities, axis=1, kind="stable")[:, :top]
-    return best, np.take_along_axis(probabilities, best, axis=1)
+def rank_in_slices(
+    probabilities_of: Callable[[Passages], Floats], texts: Passages, top: int
+) -> tuple[Indices, Floats]:
+    labels = np.empty((len(texts), top), np.int64)
+    chances = np.empty((len(texts), top), np.float32)
+    for some in in_slices(len(texts), _TEXTS_AT_ONCE):
+        every = probabilities_of(texts.take(some))
+        labels[some] = np.argsort(-every, axis=1, kind="stable")[:, :top]
+        chances[some] = np.take_along_axis(every, labels[some], axis=1)
+    return labels, chances
 
 
 def log_loss(probabilities: Floats, targets: Indices) -> float:

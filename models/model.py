@@ -38,26 +38,17 @@ class Start:
     seed: int
     device: str = "cpu"
     vectors: Vectors | None = None  # without them, word vectors start at random
+    pretrained: Path | None = None  # the folder that the parameter of that name stands for
     warn: Callable[[str], None] = print
 
 
-class Model(ABC):
-    """Its task has as many words as its config's `vocabulary_size`, or none."""
-
-    needed_parameters: ClassVar[tuple[str, ...]] = ("sequence_length",)
-    has_epochs: ClassVar[bool] = True
-    # On a model of the user's own, its `hpo.spaces.parameters.Entry`.
-    entry: ClassVar[Any] = None
+class Ranker(ABC):
+    """What prediction needs."""
 
     def __init__(self, config: Config, task: Task) -> None:
         self.config = config
         self.task = task
         self.labels = task.labels  # what `rank_texts` chooses from; a model may append more
-
-    @classmethod
-    @abstractmethod
-    def start(cls, config: Config, task: Task, examples: Examples, start: Start) -> "Learner":
-        """A new model, ready for its first epoch."""
 
     @abstractmethod
     def rank_texts(self, texts: Passages, top: int) -> tuple[Indices, Floats]:
@@ -77,6 +68,20 @@ class Model(ABC):
     @abstractmethod
     def save(self, folder: Path) -> None:
         """Writes what was learnt. The config and the task are saved for it."""
+
+
+class Model(Ranker):
+    """Its task has as many words as its config's `vocabulary_size`, or none."""
+
+    needed_parameters: ClassVar[tuple[str, ...]] = ("sequence_length",)
+    has_epochs: ClassVar[bool] = True
+    # On a model of the user's own, its `hpo.spaces.parameters.Entry`.
+    entry: ClassVar[Any] = None
+
+    @classmethod
+    @abstractmethod
+    def start(cls, config: Config, task: Task, examples: Examples, start: Start) -> "Learner":
+        """A new model, ready for its first epoch."""
 
     @classmethod
     @abstractmethod

@@ -12,6 +12,8 @@ DESCRIPTION = "model.json"
 TASK = "task.json"
 WEIGHTS = "weights.safetensors"
 
+ENSEMBLE = "ensemble"  # as a description's `model`: its members are folders beside it
+
 
 def read_description(folder: Path) -> dict[str, Any]:
     try:

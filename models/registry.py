@@ -10,7 +10,18 @@ CLASSES = {
     "kim-cnn": "hpo.models.networks.kim_cnn:KimCnn",
     "ral": "hpo.models.networks.ral:Ral",
     "ral-transformer": "hpo.models.networks.ral_transformer:RalTransformer",
+    "naive-bayes": "hpo.models.linear.naive_bayes:NaiveBayes",
     "linear-svm": "hpo.models.linear.linear_svm:LinearSvm",
+    "hierarchical-svm": "hpo.models.linear.hierarchical_svm:HierarchicalSvm",
+    "fasttext": "hpo.models.networks.fasttext:FastText",
+    "gru": "hpo.models.networks.gru:Gru",
+    "han": "hpo.models.networks.han:Han",
+    "vdcnn": "hpo.models.networks.vdcnn:Vdcnn",
+    "leam": "hpo.models.networks.leam:Leam",
+    "tree-cnn": "hpo.models.networks.tree_cnn:TreeCnn",
+    "deeppatent": "hpo.models.networks.deeppatent:DeepPatent",
+    "ulmfit": "hpo.models.networks.ulmfit:Ulmfit",
+    "bert": "hpo.models.networks.bert:Bert",
 }
 
 

@@ -1,6 +1,7 @@
 """From a config and a corpus to a model that is ready for its first epoch."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 
 import numpy as np
 
@@ -23,6 +24,7 @@ def new_trainer(
     device: str = "cpu",
     titles: Mapping[str, str] | None = None,
     vectors: Vectors | None = None,
+    pretrained: Path | None = None,
     warn: Callable[[str], None] = print,
 ) -> Learner:
     seen, targets = np.unique(corpus.main_labels[documents], return_inverse=True)
@@ -39,5 +41,7 @@ def new_trainer(
         return [numbers[label] for label in others if label in numbers]
 
     texts = Passages.of_corpus(corpus, documents).cut(config["sequence_length"])
-    start = Start(horizon=horizon, seed=seed, device=device, vectors=vectors, warn=warn)
+    start = Start(
+        horizon=horizon, seed=seed, device=device, vectors=vectors, pretrained=pretrained, warn=warn
+    )
     return model_class(model).start(config, task, Examples(texts, targets, other_targets), start)

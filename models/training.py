@@ -22,11 +22,20 @@ _BATCHES_SORTED_TOGETHER = 16
 
 
 class Trainer:
-    def __init__(self, network: Network, examples: Examples, *, horizon: int, seed: int) -> None:
+    def __init__(
+        self,
+        network: Network,
+        examples: Examples,
+        *,
+        horizon: int,
+        seed: int,
+        name: str = "checkpoint",
+    ) -> None:
         """Schedules span `horizon` epochs, however many of them are trained."""
         self.network = network
         self._examples = examples
         self._seed = seed
+        self._name = name
         self._steps_per_epoch: int = -(-len(examples.targets) // network.config["batch_size"])
         self._total_steps = horizon * self._steps_per_epoch
         share = network.config.get("averaging")
@@ -101,7 +110,7 @@ class Trainer:
 
     def _targets(self, documents: Indices) -> Indices:
         """With the chance `other_labels`, one of a document's other labels stands in."""
-        targets = self._examples.targets[documents]
+        targets = self.network.targets(self._examples, documents)
         if chance := self.network.config.get("other_labels"):
             rng = np.random.default_rng([self._seed, self._adam.steps_taken, 1])
             for place in np.flatnonzero(rng.random(len(documents)) < chance):
@@ -140,7 +149,7 @@ class Trainer:
 
     def _checkpoint(self, folder: Path) -> Path:
         device = self.network.device  # Adam's state differs with these
-        return folder / f"checkpoint-{device.type}{'-dense' * is_accelerator(device)}"
+        return folder / f"{self._name}-{device.type}{'-dense' * is_accelerator(device)}"
 
     def _state(self) -> list[Tensor]:
         averaged = self._average.network.state_dict().values() if self._average else ()

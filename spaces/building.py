@@ -126,6 +126,8 @@ def _read_override(place: str, override: Any, parameter: Parameter) -> Setting:
 def _read_range(place: str, override: Mapping[str, Any], parameter: Parameter) -> Setting:
     if isinstance(parameter.default, bool | str):
         raise InputError(f"{place} is not a number, so it has no range. Give its choices.")
+    if parameter.allowed:
+        raise InputError(f"{place} has only a few legal values, and no range. Give its choices.")
     inherited = vars(parameter.search) if isinstance(parameter.search, Range) else {}
     given = {"log": parameter.log} | inherited | dict(override)
     if not {"low", "high"} <= given.keys() or not isinstance(given["log"], bool):

@@ -6,6 +6,7 @@ from hpo.spaces.parameters import (
     Parameter,
     Parameters,
     Range,
+    batch_size,
     positive,
     rate,
     word_vectors,
@@ -13,7 +14,7 @@ from hpo.spaces.parameters import (
 
 KIM_CNN: Parameters = {
     "learning_rate": positive(1e-3, Range(1e-5, 9e-3, log=True)),
-    "batch_size": Parameter(50, Range(16, 256, log=True), log=True),
+    "batch_size": batch_size(50, Range(16, 256, log=True)),
     "dropout": rate(0.5, Range(0.1, 0.6)),
     "vocabulary_size": Parameter(20_000, Range(10_000, 60_000)),
     "region_size": Parameter(3, Range(1, 15)),

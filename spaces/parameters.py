@@ -33,10 +33,14 @@ class Parameter:
     below: float = math.inf
     needs: str | None = None  # a parameter without which, at 0, this one has no effect
     log: bool = False  # whether a range that a study file gives it is on a log scale
+    allowed: tuple[Value, ...] = ()  # if only these values are legal
 
     def checked(self, name: str, value: object) -> Value:
         """The value in this parameter's type, if it is legal."""
         kind = type(self.default)
+        if self.allowed and value not in self.allowed:
+            listed = ", ".join(map(str, self.allowed))
+            raise InputError(f"{name} cannot be {value!r}. Choose from: {listed}.")
         if kind in (int, float) and isinstance(value, int | float) and not isinstance(value, bool):
             below = min(self.below, _MOST_WHOLE) if kind is int else self.below
             if not self.least <= value < below:
@@ -80,6 +84,10 @@ def positive(default: float, search: Range | None = None) -> Parameter:
     return Parameter(default, search, least=1e-12, log=True)
 
 
+def batch_size(default: int, search: Range | Choices | None = None) -> Parameter:
+    return Parameter(default, search, log=True)
+
+
 def word_vectors(embeddings: str, size: int, spread: float = 0.0) -> Parameters:
     return {
         "embeddings": Parameter(embeddings),
@@ -91,9 +99,10 @@ def word_vectors(embeddings: str, size: int, spread: float = 0.0) -> Parameters:
 
 
 # The training loop does these for any network. They are in no paper, and off by default.
-TRAINING: Parameters = {
-    "word_dropout": rate(0.0),
+WEIGHTS_AND_LABELS: Parameters = {
     "other_labels": rate(0.0),  # the chance that one of them stands in for the main label
     "averaging": rate(0.0),  # the share of the steps so far that the weights are averaged over
     "learning_rate_decay": rate(0.0),  # the share of the rate that is gone by the last step
 }
+# A network whose batches are plain rows of words can lose some of them, too.
+TRAINING: Parameters = {"word_dropout": rate(0.0), **WEIGHTS_AND_LABELS}

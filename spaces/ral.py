@@ -6,6 +6,7 @@ from hpo.spaces.parameters import (
     Entry,
     Parameter,
     Parameters,
+    batch_size,
     positive,
     rate,
     word_vectors,
@@ -16,7 +17,7 @@ _SIZES = Choices((128, 256, 512))
 PATH_DECODER: Parameters = {
     "beam_width": Parameter(8),
     "coverage_penalty": Parameter(0.0, least=0),
-    "batch_size": Parameter(32, log=True),
+    "batch_size": batch_size(32),
     "vocabulary_size": Parameter(100_000),
     "sequence_length": Parameter(300),
     **word_vectors("fasttext", 100, spread=0.6),

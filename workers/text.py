@@ -9,7 +9,7 @@ import math
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,7 @@ from hpo.workers.job import RunningJob, Stopped
 
 MODEL_FOLDER = "model"
 
+_NAMING_FILES = ("embeddings", "pretrained")
 _LEAST_S_BETWEEN_SAVES = 20
 _WORK_PER_SAVE = 30  # so that saving takes at most a thirtieth of a job
 
@@ -50,10 +51,13 @@ class Recipe:
     vectors: dict[str, str]  # folders among the inputs, by `vectors_key`
     titles: dict[str, str]
     horizon: int
+    pretrained: dict[str, str] = field(default_factory=dict)  # folders, by that parameter's value
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys([self.corpus, *self.vectors.values()]))
+        return tuple(
+            dict.fromkeys([self.corpus, *self.vectors.values(), *self.pretrained.values()])
+        )
 
     def identity(self) -> dict[str, Any]:
         """What a resumed run must share with its start. Files count by content, not by path."""
@@ -66,12 +70,17 @@ class Recipe:
                 folder if Path(key).is_absolute() else key for key, folder in self.vectors.items()
             ),
             "the label titles' fingerprint": titles[:16],
-            "parameters": {name: each for name, each in self.fixed.items() if name != "embeddings"},
-        }
+            "parameters": {
+                name: each for name, each in self.fixed.items() if name not in _NAMING_FILES
+            },
+        } | (
+            {"the pretrained weights": sorted(self.pretrained.values())} if self.pretrained else {}
+        )
 
     def trainer(self, job: RunningJob, documents: Indices) -> Learner:
         config = self.fixed | job.config
         vectors = self.vectors.get(vectors_key(config))
+        pretrained = self.pretrained.get(config.get("pretrained", ""))
         trainer = new_trainer(
             self.model,
             config,
@@ -82,6 +91,7 @@ class Recipe:
             device=job.device,
             titles=self.titles,
             vectors=Vectors(job.inputs / vectors) if vectors else None,
+            pretrained=job.inputs / pretrained if pretrained else None,
             warn=job.warn,
         )
         trainer.restore(job.folder)

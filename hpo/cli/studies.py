@@ -146,6 +146,9 @@ def retrain(
     seeds: Annotated[
         str | None, typer.Option(metavar="0,1,2", help="Train each config with each of these.")
     ] = None,
+    ensemble: Annotated[
+        bool, typer.Option("--ensemble", help="Make MODEL one model of all that are trained.")
+    ] = False,
     changes: Changes = None,
     listen: Listen = None,
     as_json: AsJson = False,
@@ -160,7 +163,12 @@ def retrain(
         raise InputError(f"--seeds cannot be {seeds!r}. List whole numbers, as in 0,1,2.") from None
     with showing_progress() as watch:
         scores = retrain_all(
-            configs, out, seeds=numbers, changes=_read_changes(changes, listen), watch=watch
+            configs,
+            out,
+            seeds=numbers,
+            changes=_read_changes(changes, listen),
+            watch=watch,
+            ensemble=ensemble,
         )
     if as_json:
         print_json(

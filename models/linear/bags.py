@@ -1,26 +1,20 @@
 """Texts as sparse rows of term weights."""
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
 
 from hpo.models.corpus.texts import FIRST_WORD, Texts
-from hpo.models.fitted import in_slices
 from hpo.models.model import Floats
-
-_TEXTS_AT_ONCE = 1024
 
 
 def count_terms(texts: Texts, terms: int) -> csr_array:
     """(texts, terms): how often each of the most frequent terms occurs."""
-    parts = []
-    for some in in_slices(len(texts), _TEXTS_AT_ONCE):
-        ids = texts.take(some).padded(terms) - FIRST_WORD
-        is_known = ids >= 0
-        ends = np.r_[0, is_known.sum(axis=1).cumsum()].astype(np.int32)
-        part = csr_array((np.ones(ends[-1], np.float32), ids[is_known], ends), (len(ids), terms))
-        part.sum_duplicates()
-        parts.append(part.copy())  # which frees the room that the repeats took
-    return vstack(parts, format="csr")
+    ids = texts.padded(terms) - FIRST_WORD
+    is_known = ids >= 0
+    ends = np.r_[0, is_known.sum(axis=1).cumsum()].astype(np.int32)
+    counts = csr_array((np.ones(ends[-1], np.float32), ids[is_known], ends), (len(ids), terms))
+    counts.sum_duplicates()
+    return counts.copy()  # which frees the room that the repeats took
 
 
 def inverse_frequencies(counts: csr_array) -> Floats:

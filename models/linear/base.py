@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 from scipy.special import softmax
 
 from hpo.errors import InputError
 from hpo.models.corpus.texts import FIRST_WORD, Indices, Texts
-from hpo.models.fitted import Fitted, log_loss
+from hpo.models.fitted import Fitted, in_slices, log_loss
 from hpo.models.linear.bags import count_terms, inverse_frequencies, weigh
 from hpo.models.model import Evidence, Floats, Start
 from hpo.models.task import Examples, Passages
@@ -19,6 +19,7 @@ from hpo.models.task import Examples, Passages
 _BYTES_AN_ENTRY = 48
 _BYTES_A_TEXT = 100
 _TEXTS_MEASURED = 2000
+_TEXTS_COUNTED_TOGETHER = 512
 # The temperature is fitted on a fifth of this many texts, by a model of the rest.
 _CALIBRATION_TEXTS = 5000
 _LEAST_CALIBRATION_TEXTS = 50
@@ -58,7 +59,7 @@ class LinearModel(Fitted):
     def fit(self, examples: Examples, start: Start) -> Iterator[float]:
         order = np.random.default_rng(start.seed).permutation(len(examples.targets))
         terms, texts = self._within_memory(examples.texts.take(order), start)
-        counts, targets = count_terms(self.term_ids(texts), terms), examples.targets[order]
+        counts, targets = self._counts(texts, terms), examples.targets[order]
         some = min(len(texts), _CALIBRATION_TEXTS)
         first_share = some / (some + len(texts))
         temperature = _USUAL_TEMPERATURE
@@ -90,8 +91,11 @@ class LinearModel(Fitted):
             explained.append([Evidence(self.labels[labels[text]], "phrases", spans)])
         return explained
 
-    def _counts(self, texts: Passages) -> csr_array:
-        return count_terms(self.term_ids(texts), len(self.arrays["terms"]))
+    def _counts(self, texts: Passages, terms: int | None = None) -> csr_array:
+        terms = terms or len(self.arrays["terms"])
+        slices = in_slices(len(texts), _TEXTS_COUNTED_TOGETHER)
+        parts = [count_terms(self.term_ids(texts.take(some)), terms) for some in slices]
+        return vstack(parts, format="csr")
 
     def _scores(self, counts: csr_array) -> Floats:
         rows = weigh(counts, self.arrays["terms"])
@@ -116,12 +120,12 @@ class LinearModel(Fitted):
         limit = self.config["memory_gb"] * 1e9
         bytes_a_term = self.columns * self.bytes_a_weight
         every_term = self.choose_terms(shuffled)
-        terms = min(every_term, int(limit / 2 / bytes_a_term))
+        terms = min(every_term, max(1, int(limit / 2 / bytes_a_term)))
         measured = shuffled.take(np.arange(min(len(shuffled), _TEXTS_MEASURED)))
-        entries = count_terms(self.term_ids(measured), terms).nnz / len(measured)
+        entries = self._counts(measured, terms).nnz / len(measured)
         room = int((limit - terms * bytes_a_term) / (entries * _BYTES_AN_ENTRY + _BYTES_A_TEXT))
         count = min(len(shuffled), room)
-        if not terms or not count:
+        if count < 1:
             raise InputError(f"memory_gb = {limit / 1e9:g} leaves no room for the model. Raise it.")
         if terms < every_term or count < len(shuffled):
             start.warn(

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
@@ -15,13 +15,10 @@ from torch import Tensor, nn
 from hpo.models.corpus.texts import FIRST_WORD, PADDING, UNKNOWN, Indices, Texts
 from hpo.models.devices import fast_precision, is_accelerator, to_device
 from hpo.models.memory import is_out_of_memory
-from hpo.models.model import Evidence, Floats, Model, Start, cannot_explain
+from hpo.models.model import Evidence, Floats, Learner, Model, Start, cannot_explain
 from hpo.models.model_folder import WEIGHTS
 from hpo.models.networks.word_table import WordTable
 from hpo.models.task import Config, Examples, Passages, Task
-
-if TYPE_CHECKING:
-    from hpo.models.training import Trainer
 
 # Bounds the tensors that have a row for each document, however short the texts are.
 _MOST_RANKED = 2048
@@ -75,6 +72,14 @@ class Network(nn.Module, Model):
             vectors = self.word_table.weight.data
             vectors *= spread / vectors[UNKNOWN:_SCALING_WORDS].square().mean().sqrt()
 
+    def targets(self, examples: Examples, documents: Indices) -> Indices:
+        """What `loss` is given: a new array with a row for each document."""
+        return examples.targets[documents]
+
+    def rate_factor(self, name: str) -> float:
+        """What the learning rate is multiplied by for the weights of that name."""
+        return 1.0
+
     def learning_rates(self, total_steps: int) -> NDArray[np.float64]:
         decay: float = self.config.get("learning_rate_decay", 0)
         warmup: float = self.config.get("warmup", 0)
@@ -102,17 +107,33 @@ class Network(nn.Module, Model):
         )
 
     @classmethod
-    def start(cls, config: Config, task: Task, examples: Examples, start: Start) -> "Trainer":
+    def start(cls, config: Config, task: Task, examples: Examples, start: Start) -> Learner:
         from hpo.models.training import Trainer
 
+        network = cls.prepared(config, task, examples, start).to(start.device)
+        return Trainer(network, examples, horizon=start.horizon, seed=start.seed)
+
+    @classmethod
+    def prepared(cls, config: Config, task: Task, examples: Examples, start: Start) -> Self:
         if start.vectors:
             config = config | {"embedding_size": start.vectors.size}
         torch.manual_seed(start.seed)
-        network = cls(config, task)
+        network = cls.new(config, task, start)
         if start.vectors:
-            start.vectors.fill(network.word_table.weight.detach().numpy()[FIRST_WORD:])
+            table = network.word_table.weight.detach().numpy()
+            start.vectors.fill(table[FIRST_WORD:][: len(task.words)])
         network.prepare(examples)
-        return Trainer(network.to(start.device), examples, horizon=start.horizon, seed=start.seed)
+        return network
+
+    @classmethod
+    def new(cls, config: Config, task: Task, start: Start) -> Self:
+        """To be trained."""
+        return cls(config, task)
+
+    @classmethod
+    def blank(cls, config: Config, task: Task, folder: Path) -> Self:
+        """To take the weights that are saved in `folder`."""
+        return cls(config, task)
 
     @torch.no_grad()
     def rank_texts(self, texts: Passages, top: int) -> tuple[Indices, Floats]:
@@ -160,7 +181,7 @@ class Network(nn.Module, Model):
     @classmethod
     def load(cls, config: Config, task: Task, folder: Path, device: str | None) -> Self:
         with torch.random.fork_rng(devices=[]):  # the caller's random numbers are theirs
-            network = cls(config, task)
+            network = cls.blank(config, task, folder)
         network.load_state_dict(load_file(folder / WEIGHTS))
         return network.to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
 

@@ -13,8 +13,11 @@ class FlatNetwork(Network):
         """Logits: (documents, labels)."""
 
     def loss(self, batch: Batch, targets: Tensor, progress: Progress) -> Tensor:
+        return self.cross_entropy(self(batch), targets)
+
+    def cross_entropy(self, logits: Tensor, targets: Tensor) -> Tensor:
         smoothing = self.config.get("label_smoothing", 0.0)
-        return nn.functional.cross_entropy(self(batch).float(), targets, label_smoothing=smoothing)
+        return nn.functional.cross_entropy(logits.float(), targets, label_smoothing=smoothing)
 
     def rank(self, batch: Batch, top: int) -> tuple[Tensor, Tensor]:
         probabilities, labels = self(batch).float().softmax(dim=1).topk(top)

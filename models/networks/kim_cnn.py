@@ -40,10 +40,15 @@ class KimCnn(FlatNetwork):
         logits: Tensor = self.output(self.dropout(self.features(batch)[0]))
         return logits.float()
 
+    def label_weights(self) -> Tensor:
+        """(labels, filters): what each filter adds to each label's logit."""
+        return self.output.weight
+
     def explain(self, batch: Batch, labels: Tensor) -> list[list[Evidence]]:
         """A phrase's weight is what its filters add to the label's logit, over the mean label's."""
         features, starts = self.features(batch)
-        gains = features * (self.output.weight[labels] - self.output.weight.mean(dim=0))
+        weights = self.label_weights()
+        gains = features * (weights[labels] - weights.mean(dim=0))
         widths = [len(taps) for taps in self.taps for _ in range(taps.shape[1])]
         explained = []
         for document, length in enumerate(batch.lengths.tolist()):

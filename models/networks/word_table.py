@@ -39,3 +39,8 @@ class WordTable(nn.Module):
             distinct, self.weight, padding_idx=PADDING, sparse=self.before_lookup is not None
         )
         return vectors, (present.cumsum(0, dtype=torch.int32) - 1)[tokens]
+
+    def embed(self, tokens: Tensor) -> Tensor:
+        """Each token's vector, along a new last axis."""
+        vectors, rows = self(tokens)
+        return nn.functional.embedding(rows, vectors)

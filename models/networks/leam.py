@@ -1,0 +1,69 @@
+"""LEAM (Wang et al., 2018): words are weighted by how near their phrase lies to some label."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, embedding, normalize, pad
+
+from hpo.models.model import Evidence
+from hpo.models.networks.base import Batch, Progress, never_empty, word_mask
+from hpo.models.networks.flat import FlatNetwork
+from hpo.models.networks.label_embeddings import label_embeddings
+from hpo.models.networks.label_tree import LabelTree
+from hpo.models.task import Config, Examples, Task
+
+
+class Leam(FlatNetwork):
+    batches_by_length = True
+
+    def __init__(self, config: Config, task: Task) -> None:
+        super().__init__(config, task)
+        size, labels, hidden = config["embedding_size"], len(task.labels), config["hidden_size"]
+        self.label_embeddings = nn.Parameter(torch.zeros(labels, size))
+        width = 2 * config["window_radius"] + 1
+        self.window = nn.Parameter(torch.full((width,), width**-0.5))
+        self.label_biases = nn.Parameter(torch.zeros(labels))
+        self.head = nn.Sequential(
+            nn.Dropout(config["dropout"]),
+            nn.Linear(size, hidden),
+            nn.ReLU(),
+            nn.Linear(hidden, labels),
+        )
+
+    def prepare(self, examples: Examples) -> None:
+        super().prepare(examples)
+        tree = LabelTree([self.task.scheme.path(label) for label in self.labels])
+        nodes = label_embeddings(tree, self.task, examples, self.word_table.weight.data)
+        self.label_embeddings.data = nodes[tree.paths.amax(dim=1)]  # a leaf has the highest number
+
+    def forward(self, batch: Batch) -> Tensor:
+        words, attention = self._attend(batch)
+        logits: Tensor = self.head((words * attention[:, :, None]).sum(dim=1))
+        return logits
+
+    def loss(self, batch: Batch, targets: Tensor, progress: Progress) -> Tensor:
+        """Each label's embedding should itself be classed as that label."""
+        own = torch.arange(len(self.labels), device=self.device)
+        anchoring = cross_entropy(self.head(self.label_embeddings).float(), own)
+        weight: float = self.config["label_penalty"]
+        return super().loss(batch, targets, progress) + weight * anchoring
+
+    def explain(self, batch: Batch, labels: Tensor) -> list[list[Evidence]]:
+        rows = zip(self._attend(batch)[1].tolist(), batch.lengths.tolist(), labels, strict=True)
+        return [
+            [Evidence(self.labels[label], "attention", [(i, i + 1, row[i]) for i in range(length)])]
+            for row, length, label in rows
+        ]
+
+    def _attend(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Word vectors (documents, longest text, size), and their weights."""
+        vectors, rows = self.word_table(batch.tokens)
+        # The window is linear, so it may run over the unit vectors before they meet the labels,
+        # and as a banded matrix it is one product.
+        radius, length = self.config["window_radius"], rows.shape[1]
+        band = pad(self.window, (length, length))[radius + 1 : radius + 2 * length]
+        band = band.unfold(0, length, 1).flip(0)  # (phrases, words)
+        phrases = band @ embedding(rows, normalize(vectors, dim=1), padding_idx=0)
+        cosines = phrases @ normalize(self.label_embeddings, dim=1).T  # (documents, text, labels)
+        scores = (cosines + self.label_biases.to(cosines.dtype)).amax(dim=2).relu().float()
+        attention = scores.masked_fill(~word_mask(never_empty(batch)), -torch.inf).softmax(dim=1)
+        return embedding(rows, vectors), attention
