@@ -19,7 +19,7 @@ from hpo.models.corpus.held_out import HeldOut
 from hpo.models.corpus.labels import LabelScheme
 from hpo.models.corpus.source import Source
 from hpo.models.model_folder import DESCRIPTION, ENSEMBLE, read_description
-from hpo.preparing import model_entry, prepare_data, prepare_recipe
+from hpo.preparing import Data, model_entry, prepare_data, prepare_recipe
 from hpo.running import CHECKPOINTS, Work, carry_out
 from hpo.search.agenda import FixedAgenda
 from hpo.spaces.building import ModelSpace, fixed_config
@@ -132,13 +132,22 @@ def _read_order(
                 "it has [search], so it is a study. Retrain what `hpo export` writes, or remove "
                 "[search] and fix the parameters."
             )
-        entry = model_entry(file)
-        config = fixed_config(entry.parameters, file.overrides)
+        fixed_config(model_entry(file).parameters, file.overrides)  # before the data is read
     data = prepare_data(file)
     test = None
     if file.data.test:  # read now: a broken test file should not wait for the training
         key = file.data.source(file.data.test), data.corpus.fingerprint
         test = tests[key] = tests.get(key) or HeldOut(key[0], data.corpus)
+    recipe, description = plan_training(file, data)
+    epochs, seed = description["training"]["epochs"], file.training.seed
+    job = Job(trial=trial, config={}, start=0, budget=epochs, seed=seed, purpose="retrain")
+    return _Order(file, recipe, job, description, folder, test, data.corpus.scheme)
+
+
+def plan_training(file: StudyFile, data: Data) -> tuple[Recipe, dict[str, Any]]:
+    """How to train a config, and what its model will say of itself."""
+    entry = model_entry(file)
+    config = fixed_config(entry.parameters, file.overrides)
     epochs = horizon = 1
     if entry.epochs:
         epochs = file.training.epochs or entry.epochs
@@ -153,8 +162,7 @@ def _read_order(
         "training": recipe.identity() | {"epochs": epochs, "horizon": horizon, "seed": seed},
         "versions": versions(),
     }
-    job = Job(trial=trial, config={}, start=0, budget=epochs, seed=seed, purpose="retrain")
-    return _Order(file, recipe, job, description, folder, test, data.corpus.scheme)
+    return recipe, description
 
 
 def _refuse_other_files(folder: Path) -> None:

@@ -163,11 +163,11 @@ def read_study_file(path: Path, changes: Mapping[str, Any] | None = None) -> Stu
         ) from error
     if isinstance(version := document.get("format_version"), int):
         check_format_version(path, version, FORMAT_VERSION)
-    map_paths(document, lambda each: _absolute(each, path.parent))
+    resolve_paths(document, path.parent)
     changed: dict[str, Any] = {}
     for key, value in (changes or {}).items():
         _put(changed, key, _with_frames_saved(value))
-    map_paths(changed, lambda each: _absolute(each, Path()))
+    resolve_paths(changed, Path())
     for key in changes or {}:
         _put(document, key, reduce(getitem, key.split("."), changed))
     return validated(StudyFile, document, place=str(path))
@@ -179,6 +179,10 @@ def _with_frames_saved(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _with_frames_saved(each) for key, each in value.items()}
     return save_frame(value, inputs_folder()) if is_frame(value) else value
+
+
+def resolve_paths(document: dict[str, Any], base: Path) -> None:
+    map_paths(document, lambda each: _absolute(each, base))
 
 
 def _absolute(path: str, base: Path) -> str:

@@ -44,13 +44,13 @@ class Evaluation:
             if document.labels[0] not in guesses[:1]:
                 self._note_error(document, guesses)
         self.skipped = dict(documents.skipped)
-        _account_for_rows(documents, len(self.truths))
+        account_for_rows(documents, len(self.truths))
         self._marking = Marking(self.guesses, self.truths, self.scheme)
         depths = range(self._marking.true_depths.max())
         self.levels = [self.scheme.level_name(depth) for depth in depths]
 
     def headline(self) -> str:
-        low, high = _interval(self._marking.marks("accuracy"))
+        low, high = wilson_interval(self._marking.marks("accuracy"))
         count = len(self.truths)
         return (
             f"accuracy {self._marking.score('accuracy'):.1%} (95% interval {low:.1%} to "
@@ -70,7 +70,7 @@ class Evaluation:
         return {
             "documents": len(self.truths),
             **{name: marking.score(name) for name in (*HEADLINES, "macro_f1", *top_k, *by_level)},
-            "intervals": {name: list(_interval(marking.marks(name))) for name in HEADLINES},
+            "intervals": {name: list(wilson_interval(marking.marks(name))) for name in HEADLINES},
             "skipped": self.skipped,
             "guesses": guesses,
             "levels": levels,
@@ -145,7 +145,7 @@ def evaluate_model(classifier: "Classifier", data: Source | Documents) -> Evalua
     return evaluation
 
 
-def _account_for_rows(documents: Documents, used: int) -> None:
+def account_for_rows(documents: Documents, used: int) -> None:
     files = ", ".join(documents.source.paths)
     reasons = documents.describe_skipped()
     if not used:
@@ -161,7 +161,7 @@ def _as_cells(counts: Iterable[tuple[tuple[str, str | None], int]]) -> list[dict
     return [{"true": true, "predicted": guess, "documents": n} for (true, guess), n in counts]
 
 
-def _interval(marks: Marks) -> tuple[float, float]:
+def wilson_interval(marks: Marks) -> tuple[float, float]:
     """Wilson's 95% interval. Marks between 0 and 1 vary less, and so count as more documents."""
     mean, variance = float(marks.mean()), float(marks.var())
     count = len(marks) * (mean * (1 - mean) / variance if marks.min() < marks.max() else 1)

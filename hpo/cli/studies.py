@@ -50,7 +50,7 @@ def prepare(study_file: StudyPath, changes: Changes = None, as_json: AsJson = Fa
     from hpo import text_study
     from hpo.workers.cache import inputs_folder
 
-    prepared = text_study.prepare(study_file, _read_changes(changes))
+    prepared = text_study.prepare(study_file, read_changes(changes))
     folders = [str(inputs_folder() / name) for name in prepared.objective.recipe.inputs]
     print_json({"folders": folders}) if as_json else print("Prepared", *folders, sep="\n  ")
 
@@ -69,7 +69,7 @@ def run(
     from hpo.cli.summaries import describe_status
 
     with showing_progress() as watch:
-        study = text_study.run(study_file, out, _read_changes(changes, listen), watch=watch)
+        study = text_study.run(study_file, out, read_changes(changes, listen), watch=watch)
     print_json(study.status()) if as_json else print(describe_status(study))
     log.info(f"\nNext: hpo report {out}, and hpo export {out} --out best.toml")
 
@@ -157,16 +157,13 @@ def retrain(
     from hpo.cli.progress import showing_progress
     from hpo.retraining import retrain_all
 
-    try:
-        numbers = [int(each) for each in seeds.split(",")] if seeds else []
-    except ValueError:
-        raise InputError(f"--seeds cannot be {seeds!r}. List whole numbers, as in 0,1,2.") from None
+    numbers = read_seeds(seeds)
     with showing_progress() as watch:
         scores = retrain_all(
             configs,
             out,
             seeds=numbers,
-            changes=_read_changes(changes, listen),
+            changes=read_changes(changes, listen),
             watch=watch,
             ensemble=ensemble,
         )
@@ -199,7 +196,14 @@ def worker(
     Membership(join_file, plan_devices(workers, cores=cores), wait * 60, address).run()
 
 
-def _read_changes(changes: list[str] | None, listen: str | None = None) -> dict[str, Any]:
+def read_changes(changes: list[str] | None, listen: str | None = None) -> dict[str, Any]:
     from hpo.study_file import parse_change
 
     return dict(map(parse_change, changes or [])) | ({"workers.listen": listen} if listen else {})
+
+
+def read_seeds(seeds: str | None) -> list[int]:
+    try:
+        return [int(each) for each in seeds.split(",")] if seeds else []
+    except ValueError:
+        raise InputError(f"--seeds cannot be {seeds!r}. List whole numbers, as in 0,1,2.") from None
