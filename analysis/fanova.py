@@ -5,12 +5,11 @@ only sometimes active shares its effect with the parent that switches it on.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from scipy.stats import qmc
 
 from hpo.analysis.grid import INACTIVE, Floats, Grid, Levels
 from hpo.analysis.surrogate import Functions
@@ -27,38 +26,60 @@ class Decomposition:
     effects: list[Floats]  # for each column, its marginal less the mean: (levels, functions)
     main: Floats  # shares: (columns, functions)
     pairs: dict[tuple[int, int], Floats]
+    groups: Floats  # shares: (groups, functions)
+    variance: Floats
 
 
-def decompose(grid: Grid, functions: Functions, *, with_pairs: bool) -> Decomposition:
+def decompose(
+    grid: Grid,
+    functions: Functions,
+    groups: Sequence[Sequence[int]] = (),
+    *,
+    with_pairs: bool = False,
+) -> Decomposition:
     columns = range(len(grid.axes))
     weights = [axis.weights for axis in grid.axes]
     mean = functions.weights.sum(axis=0)
-    effects = [_marginal(grid, functions, (column,)) - mean for column in columns]
+    effects = [marginal_of(grid, functions, (column,)) - mean for column in columns]
     main = np.array([weights[column] @ effects[column] ** 2 for column in columns])
 
-    probes = _spread_levels(grid, PROBES)
+    probes = grid.spread(PROBES)
     rest = functions.at(grid.apply_conditions(probes)) - mean
     for column in columns:
         rest -= effects[column][probes[:, column]]
 
     pairs = {}
     for a, b in combinations(columns, 2) if with_pairs else ():
-        joint = _marginal(grid, functions, (a, b)) - mean - effects[a][:, None] - effects[b]
+        joint = marginal_of(grid, functions, (a, b)) - mean - effects[a][:, None] - effects[b]
         pairs[a, b] = np.einsum("a,b,abf->f", weights[a], weights[b], joint**2)
         rest -= joint[probes[:, a], probes[:, b]]
+
+    together = np.zeros((len(groups), len(mean)))
+    for index, group in enumerate(groups):
+        joint = _group_marginal(grid, functions, group, probes) - mean
+        joint -= sum(effects[column][probes[:, column]] for column in group)
+        together[index] = main[list(group)].sum(axis=0) + (joint**2).mean(axis=0)
 
     # Summing the parts, not probing the whole, keeps the shares' total at or under 1.
     total = main.sum(axis=0) + sum(pairs.values()) + (rest**2).mean(axis=0)
     total = np.maximum(total, 1e-12)  # what is left of a flat function is rounding error
-    return Decomposition(mean, effects, main / total, {key: v / total for key, v in pairs.items()})
+    pairs = {pair: variance / total for pair, variance in pairs.items()}
+    return Decomposition(mean, effects, main / total, pairs, (together / total).clip(max=1), total)
 
 
-def _spread_levels(grid: Grid, count: int) -> Levels:
-    fractions = qmc.Sobol(len(grid.axes), seed=0).random(count)
-    return np.stack([axis.quantiles(fractions[:, c]) for c, axis in enumerate(grid.axes)], axis=1)
+def _group_marginal(
+    grid: Grid, functions: Functions, group: Sequence[int], probes: Levels
+) -> Floats:
+    """The average over every column outside the group, at each probe: (probes, functions)."""
+    averaged = sorted(grid.ancestors(group) - set(group))
+    levels, terms = probes.copy(), np.zeros((len(probes), len(functions.weights)))
+    for scenario, chance in zip(*_scenarios(grid, averaged), strict=True):
+        levels[:, averaged] = scenario[averaged]
+        terms += chance * functions.terms(grid.apply_conditions(levels), [*group, *averaged])
+    return terms @ functions.weights
 
 
-def _marginal(grid: Grid, functions: Functions, kept: tuple[int, ...]) -> Floats:
+def marginal_of(grid: Grid, functions: Functions, kept: tuple[int, ...]) -> Floats:
     """The average over every column but one or two: (levels, [levels,] functions).
 
     Each other column's factor averages to 1, unless it decides whether a kept one is active.
@@ -100,7 +121,7 @@ def _scenarios(grid: Grid, columns: list[int]) -> tuple[Levels, Floats]:
     sizes = [len(grid.axes[column]) for column in columns]
     count = math.prod(sizes)
     if count > MAX_SCENARIOS:
-        return _spread_levels(grid, MAX_SCENARIOS), np.full(MAX_SCENARIOS, 1 / MAX_SCENARIOS)
+        return grid.spread(MAX_SCENARIOS), np.full(MAX_SCENARIOS, 1 / MAX_SCENARIOS)
     levels = np.zeros((count, len(grid.axes)), dtype=np.intp)
     levels[:, columns] = list(np.ndindex(*sizes))
     chances = np.ones(count)

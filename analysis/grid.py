@@ -1,6 +1,6 @@
 """A space cut into weighted levels, so that every integral over it is a finite sum."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +9,11 @@ from ConfigSpace import (
     CategoricalHyperparameter,
     ConfigurationSpace,
     OrdinalHyperparameter,
+    UniformFloatHyperparameter,
 )
 from ConfigSpace.hyperparameters import Hyperparameter, NumericalHyperparameter
 from numpy.typing import NDArray
+from scipy.stats import qmc
 
 from hpo.spaces.encoding import Rows, deactivate
 
@@ -52,6 +54,8 @@ def parameter_axis(parameter: Hyperparameter[Any, Any]) -> Axis:
     if not isinstance(parameter, NumericalHyperparameter):
         return even_axis(np.array([parameter.to_vector(parameter.default_value)], dtype=float))
     centres = (np.arange(RANGE_LEVELS) + 0.5) / RANGE_LEVELS
+    if isinstance(parameter, UniformFloatHyperparameter):
+        return even_axis(centres)
     entries = np.unique(parameter.to_vector(parameter.to_value(centres)))  # integers merge
     # Counting draws follows the sampler exactly, whatever its prior and however it rounds.
     draws = parameter.sample_vector(WEIGHT_SAMPLES, seed=np.random.RandomState(0))
@@ -59,10 +63,32 @@ def parameter_axis(parameter: Hyperparameter[Any, Any]) -> Axis:
     return Axis(entries, counts / WEIGHT_SAMPLES, True)
 
 
+@dataclass(frozen=True)
 class Grid:
-    def __init__(self, space: ConfigurationSpace) -> None:
-        self.space = space
-        self.axes = [parameter_axis(parameter) for parameter in space.values()]
+    space: ConfigurationSpace
+    axes: list[Axis]
+
+    @classmethod
+    def over(cls, space: ConfigurationSpace, held: Mapping[str, float]) -> "Grid":
+        """A parameter that is `held` has that entry as its one level."""
+        axes = [
+            even_axis(np.array([held[name]])) if name in held else parameter_axis(parameter)
+            for name, parameter in space.items()
+        ]
+        return cls(space, axes)
+
+    def spread(self, count: int) -> Levels:
+        """Rows that cover the space evenly, before its conditions."""
+        fractions = qmc.Sobol(len(self.axes), seed=0).random(count)
+        return np.stack([axis.quantiles(fractions[:, c]) for c, axis in enumerate(self.axes)], 1)
+
+    def values(self, column: int) -> list[Any]:
+        """Each level's value, as JSON can hold it."""
+        parameter = self.space[self.space.at[column]]
+        entries = self.axes[column].entries
+        if isinstance(parameter, NumericalHyperparameter):
+            return list(parameter.to_value(entries).tolist())
+        return [_plain(parameter.to_value(entry)) for entry in entries]
 
     def locate(self, rows: Rows) -> Levels:
         return np.stack([axis.nearest(rows[:, c]) for c, axis in enumerate(self.axes)], axis=1)
@@ -79,3 +105,11 @@ class Grid:
             for parent in self.space.parents_of[self.space.at[column]]
         }
         return parents | self.ancestors(parents) if parents else parents
+
+
+def _plain(value: object) -> object:
+    """The value as JSON can hold it."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, float):
+        return value if np.isfinite(value) else str(value)
+    return value if value is None or isinstance(value, str | int) else str(value)

@@ -24,10 +24,10 @@ class Kernel:
     job_noise: float  # variances: of one result ...
     trial_noise: float  # ... and of the luck that all of a trial's results share
 
-    def signal(self, levels: Levels) -> Floats:
-        product = np.full((len(levels), len(levels)), self.scale)
-        for table, column in zip(self.tables, levels.T, strict=True):
-            product *= (1 + table)[column].take(column, axis=1)
+    def signal(self, first: Levels, second: Levels) -> Floats:
+        product = np.full((len(first), len(second)), self.scale)
+        for table, rows, columns in zip(self.tables, first.T, second.T, strict=True):
+            product *= (1 + table).take(columns, axis=1)[rows]
         return product
 
     def noise(self, trials: Levels) -> Floats:
@@ -114,7 +114,7 @@ class _Likelihood:
     def cost(self, log_settings: Floats) -> tuple[float, Floats]:
         """The negative log marginal likelihood and its gradient."""
         kernel, slopes = _kernel_at(self.axes, log_settings)
-        signal = kernel.signal(self.levels)
+        signal = kernel.signal(self.levels, self.levels)
         precision, log_determinant = invert(signal + kernel.noise(self.trials))
         solved = precision @ self.targets
         by_entry = (precision - np.outer(solved, solved)) / 2  # the cost's slope in each entry

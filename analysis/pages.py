@@ -17,6 +17,7 @@ def render_page(template: str, **values: object) -> str:
         budget=formatting.format_budget,
         counted=formatting.format_count,
         duration=formatting.format_duration,
+        gap=formatting.format_gap,
         score=formatting.format_score,
         share=formatting.format_share,
         value=formatting.format_value,

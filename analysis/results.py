@@ -18,6 +18,7 @@ from hpo.spaces.encoding import Rows, deactivate, encode
 
 OUTLIER_SPREADS = 5
 FEW_OUTLIERS = 0.05
+MIN_TYPICAL = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,8 +29,9 @@ class Results:
     scores: Floats
     trials: Levels
     budgets: Floats | None
-    is_random: NDArray[np.bool_]
+    is_random: NDArray[np.bool_]  # known to be
     left_out: int
+    diverged: int = 0
     clipped: int
 
 
@@ -57,7 +59,7 @@ def listed_results(
         # Repeats of a config are held out together, or each would give away the others.
         trials=np.unique(np.nan_to_num(rows, nan=-1), axis=0, return_inverse=True)[1].ravel(),
         budgets=None,
-        is_random=np.ones(len(scores), dtype=bool),
+        is_random=np.zeros(len(scores), dtype=bool),
         left_out=int((~usable).sum()),
         clipped=int((clipped != scores).sum()),
     )
@@ -73,7 +75,8 @@ def study_results(tables: StudyTables) -> Results:
     raw = jobs["score"].to_numpy(dtype=float)
     is_random = (jobs["origin"] == "random").to_numpy(dtype=bool)
     # The optimiser's own picks crowd near the best, and would make ordinary scores look extreme.
-    clipped = raw if is_fraction(tables.metric) else _clip_outliers(raw, raw[is_random])
+    typical = raw[is_random] if is_random.sum() >= MIN_TYPICAL else raw
+    clipped = raw if is_fraction(tables.metric) else _clip_outliers(raw, typical)
     return Results(
         rows=encode(tables.space, [tables.configs[trial] for trial in jobs["trial"]]),
         scores=clipped,
@@ -81,6 +84,7 @@ def study_results(tables: StudyTables) -> Results:
         budgets=jobs["budget"].to_numpy(dtype=float),
         is_random=is_random,
         left_out=len(search) - len(jobs),
+        diverged=int((jobs["status"] == "diverged").sum()),
         clipped=int((clipped != raw).sum()),
     )
 

@@ -1,41 +1,30 @@
-"""What a study's tables come to: its leaders, finalists, failures and cost."""
+"""What a study's tables come to: its leaders, its best config, its rungs and its cost."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from ConfigSpace import CategoricalHyperparameter, OrdinalHyperparameter
+from ConfigSpace import OrdinalHyperparameter
 from ConfigSpace.hyperparameters import Hyperparameter, NumericalHyperparameter
 
+from hpo.analysis.agreement import Agreement, agreement
 from hpo.analysis.formatting import format_value, shorten
 from hpo.analysis.tables import StudyTables
-from hpo.errors import error_kind
+from hpo.spaces.stored import listed_values
 
 EDGE = 0.05  # the part of a range, on its own scale, that counts as its end
+MAX_STEPS = 6
 
 
 @dataclass(frozen=True)
-class Setting:
-    name: str
-    value: Any
-    searched: str
-    edge: str | None  # "low" or "high"
+class Step:
+    """How well the scores at one budget predicted those at a higher one."""
 
-
-@dataclass(frozen=True)
-class Finalist:
-    trial: int
-    scores: list[float]  # by draw; NaN where the job failed
-    mean: float
-
-
-@dataclass(frozen=True)
-class Failure:
-    cause: str
-    jobs: int
-    trials: list[int]
-    example: str
+    low: float
+    high: float
+    agreement: Agreement
 
 
 @dataclass(frozen=True)
@@ -60,47 +49,23 @@ def ranked_trials(tables: StudyTables) -> pd.DataFrame:
     return ranked.drop_duplicates("trial")
 
 
-def best_settings(tables: StudyTables) -> list[Setting]:
-    if tables.best_trial is None:
-        return []
-    config = tables.configs[tables.best_trial]
-    return [
-        Setting(name, config[name], _searched(parameter), _edge(parameter, config[name]))
-        for name, parameter in tables.space.items()
-        if name in config
-    ]
-
-
-def finalists(tables: StudyTables) -> list[Finalist]:
-    """On the draws that decided the winner, which comes first. The others follow by mean."""
-    jobs = tables.jobs[tables.jobs["purpose"] == "finalist"]
-    jobs = jobs[jobs["draw"].isin(tables.best_draws)]
-    scores = jobs.pivot(index="trial", columns="draw", values="score").astype(float)
-    means = scores.mean(axis=1).sort_values(ascending=tables.direction == "minimize")
-    found = [Finalist(trial, scores.loc[trial].tolist(), mean) for trial, mean in means.items()]
-    return sorted(found, key=lambda finalist: finalist.trial != tables.best_trial)
-
-
-def failures(tables: StudyTables) -> list[Failure]:
-    """Commonest first. Errors that differ only in their numbers have one cause."""
-    groups: dict[str, list[tuple[int, str, str]]] = {}
-    for job in tables.jobs[tables.jobs["status"] != "ok"].itertuples():
-        error = (job.error.strip() if isinstance(job.error, str) else "") or job.status
-        lines = error.splitlines()
-        cause = lines[-1] if error.startswith("Traceback") else lines[0]
-        groups.setdefault(error_kind(cause), []).append((job.trial, cause, error))
-    found = []
-    for group in sorted(groups.values(), key=len, reverse=True):
-        _, cause, error = group[0]
-        trials = sorted({trial for trial, _, _ in group})
-        found.append(Failure(shorten(cause, 240), len(group), trials, error[-3000:]))
-    return found
+def rung_steps(tables: StudyTables) -> list[Step]:
+    """From each rung to the next, and from the lowest to the highest."""
+    scored = search_scores(tables.jobs)
+    budgets = sorted(scored["budget"].value_counts().index[:MAX_STEPS])
+    scored = scored[scored["budget"].isin(budgets)]
+    scores = scored.pivot_table(index="trial", columns="budget", values="score")
+    steps = []
+    for low, high in [*pairwise(budgets), *([(budgets[0], budgets[-1])] if budgets[2:] else [])]:
+        if len(both := scores[[low, high]].dropna()):
+            steps.append(Step(low, high, agreement(both[low].tolist(), both[high].tolist())))
+    return steps
 
 
 def cost(tables: StudyTables) -> Cost:
     jobs = tables.jobs
     return Cost(
-        trials=jobs["trial"][jobs["trial"] >= 0].nunique(),
+        trials=jobs["trial"][jobs["purpose"] == "search"].nunique(),
         jobs=len(jobs),
         failed=int((jobs["status"] != "ok").sum()),
         budget=float((jobs["budget"] - jobs["start"])[jobs["status"] == "ok"].sum()),
@@ -108,23 +73,31 @@ def cost(tables: StudyTables) -> Cost:
     )
 
 
-def _searched(parameter: Hyperparameter[Any, Any]) -> str:
-    if isinstance(parameter, NumericalHyperparameter):
-        scale = ", log" if parameter.log else ""
-        return f"{format_value(parameter.lower)} to {format_value(parameter.upper)}{scale}"
-    if isinstance(parameter, CategoricalHyperparameter):
-        return shorten(", ".join(map(format_value, parameter.choices)), 80)
-    if isinstance(parameter, OrdinalHyperparameter):
-        return shorten(", ".join(map(format_value, parameter.sequence)), 80)
-    return "constant"
+def describe_values(
+    parameter: Hyperparameter[Any, Any], values: list[Any] | None = None, digits: int = 4
+) -> str:
+    """The ends of a range or a list of choices; by default, all that were searched."""
+    if not isinstance(parameter, NumericalHyperparameter):
+        return shorten(", ".join(map(format_value, values or listed_values(parameter))), 80)
+    low, high = (
+        format_value(float(f"{end:.{digits}g}") if isinstance(end, float) else end)
+        for end in values or np.array([parameter.lower, parameter.upper]).tolist()
+    )
+    scale = ", log" if parameter.log and not values else ""
+    return low if low == high else f"{low} to {high}{scale}"
 
 
-def _edge(parameter: Hyperparameter[Any, Any], value: Any) -> str | None:
-    if parameter.size < 3:  # both of two values are at an end
-        return None
-    place = float(parameter.to_vector(value))
-    if isinstance(parameter, OrdinalHyperparameter):
-        place /= parameter.size - 1
-    elif not isinstance(parameter, NumericalHyperparameter):
-        return None
-    return "low" if place <= EDGE else "high" if place >= 1 - EDGE else None
+def best_edges(tables: StudyTables) -> dict[str, str]:
+    """The best config's values that lie at the low or high end of what was searched."""
+    edges = {}
+    for name, value in tables.best_config.items():
+        parameter = tables.space[name]
+        is_ordinal = isinstance(parameter, OrdinalHyperparameter)
+        # Both of two values are at an end.
+        if parameter.size > 2 and (is_ordinal or isinstance(parameter, NumericalHyperparameter)):
+            place = float(parameter.to_vector(value)) / (parameter.size - 1 if is_ordinal else 1)
+            is_enough = name in tables.ceilings and value >= tables.ceilings[name].value
+            is_least = name in tables.legal and value <= tables.legal[name][0]
+            if not (EDGE < place < 1 - EDGE or is_enough or is_least):
+                edges[name] = "low" if place <= EDGE else "high"
+    return edges

@@ -45,6 +45,14 @@ def sample_trials(trials: Levels, limit: int) -> Levels:
     return np.flatnonzero(np.isin(owner, order[before < limit]))
 
 
+def _by_trial(trials: Levels, chosen: Levels) -> Iterator[Levels]:
+    """The chosen results with a row for each trial, in a table for each length of row."""
+    chosen = chosen[np.argsort(trials[chosen], kind="stable")]
+    _, starts, sizes = np.unique(trials[chosen], return_index=True, return_counts=True)
+    for size in np.unique(sizes):
+        yield chosen[starts[sizes == size, None] + np.arange(size)]
+
+
 @dataclass(frozen=True)
 class _Fold:
     held_out: Levels
@@ -52,9 +60,10 @@ class _Fold:
     precision: Floats  # over all the results, held out or not
 
     def errors(self, chosen: Levels, targets: Floats) -> Floats:
-        """The chosen results less their predictions from all the others."""
-        rows = self.precision[chosen]
-        return np.linalg.solve(rows[:, chosen], rows @ targets).astype(float)
+        """Each row of chosen results, less their predictions from all the others."""
+        blocks = self.precision[chosen[..., None], chosen[..., None, :]]
+        misses = (self.precision @ targets)[chosen, None]
+        return np.linalg.solve(blocks, misses)[..., 0].astype(float)
 
 
 class Surrogate:
@@ -71,10 +80,26 @@ class Surrogate:
         """Each result less its prediction from the other trials alone."""
         errors = np.empty(len(self.targets))
         for fold in self.folds:
-            for trial in np.unique(self.trials[fold.held_out]):
-                own = np.flatnonzero(self.trials == trial)
+            for own in _by_trial(self.trials, fold.held_out):
                 errors[own] = fold.errors(own, self.targets)
         return errors
+
+    def held_out_variances(self) -> Floats:
+        """How unsure each result's prediction from the other trials is."""
+        variances = np.empty(len(self.targets))
+        for own in _by_trial(self.trials, np.arange(len(self.trials))):
+            blocks = np.linalg.inv(self.precision[own[:, :, None], own[:, None]])
+            variances[own] = blocks.diagonal(axis1=1, axis2=2)
+        return variances
+
+    def variances(self, levels: Levels) -> Floats:
+        """How unsure the prediction of a new trial's result is, at each row."""
+        kernel = self.kernel
+        own = [1 + table[each, each] for table, each in zip(kernel.tables, levels.T, strict=True)]
+        shared = kernel.signal(levels, self.levels)
+        known = ((shared @ self.precision) * shared).sum(axis=1)
+        unknown: Floats = (kernel.scale * np.prod(own, axis=0) - known).clip(min=0)
+        return unknown + kernel.job_noise + kernel.trial_noise
 
     def mean(self) -> Functions:
         return self._weighted(self.kernel, self.precision @ self.targets[:, None])
@@ -129,4 +154,4 @@ class Surrogate:
         return fit_kernel(self.axes, self.levels[chosen], self.trials[chosen], self.targets[chosen])
 
     def _precision(self, kernel: Kernel) -> Floats:
-        return invert(kernel.signal(self.levels) + kernel.noise(self.trials))[0]
+        return invert(kernel.signal(self.levels, self.levels) + kernel.noise(self.trials))[0]

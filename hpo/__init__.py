@@ -8,6 +8,7 @@ from hpo.errors import HpoError, InputError
 
 if TYPE_CHECKING:
     from hpo.analysis.importance import importance
+    from hpo.checking import check
     from hpo.loading import load_model
     from hpo.retraining import retrain
     from hpo.search.optimizer import Optimizer
@@ -24,6 +25,7 @@ __all__ = [
     "RunningJob",
     "Stopped",
     "Study",
+    "check",
     "importance",
     "load_model",
     "load_study",
@@ -39,6 +41,7 @@ _HOMES = {
     "RunningJob": "workers.job",
     "Stopped": "workers.job",
     "Study": "study",
+    "check": "checking",
     "importance": "analysis.importance",
     "load_model": "loading",
     "load_study": "study",

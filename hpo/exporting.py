@@ -6,8 +6,9 @@ from typing import Any
 
 import tomlkit
 
+from hpo.analysis.subset_check import peak
 from hpo.errors import InputError
-from hpo.files import replacing, spreadsheet_text
+from hpo.files import replacing, write_csv
 from hpo.search.winner import Best
 from hpo.study import Study
 from hpo.study_file import FORMAT_VERSION, map_paths
@@ -41,7 +42,7 @@ def export_results(study: Study, out: Path) -> list[Path]:
     _refuse_other_file(out, first_words="trial,budget,score,")
     frame = results_frame(study, every_purpose=True)
     with replacing(out) as draft:
-        frame.map(spreadsheet_text).rename(columns=spreadsheet_text).to_csv(draft, index=False)
+        write_csv(frame, draft)
     return [out]
 
 
@@ -59,7 +60,7 @@ def _sealed(text: bytes) -> bytes:
 def _config_text(study: Study, best: Best, path: Path) -> str:
     file, parameters = study.notes["study_file"], dict(best.config)
     vectors = {name: parameters.pop(name) for name in best.config if name.startswith("embedding")}
-    search = file["search"]
+    search, checked = file["search"], study.check and study.check.trials.get(best.trial)
     tables: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "data": {
@@ -69,7 +70,7 @@ def _config_text(study: Study, best: Best, path: Path) -> str:
         "model": {"name": file["model"]["name"], **vectors},
         "parameters": parameters,
         "training": {
-            "epochs": best.budget,
+            "epochs": peak(checked.full) if checked else best.budget,
             "horizon": search["max_epochs"],
             "seed": search["seed"],
         },
@@ -82,4 +83,6 @@ def _config_text(study: Study, best: Best, path: Path) -> str:
     comment = (
         f"# {_HEADING} trial {best.trial}, {study.notes['metric']} {best.score:.4f} ({best.basis})."
     )
+    if checked:
+        comment += "\n# Its epochs are where it peaked on the full data, in `hpo check`."
     return f"{comment}\n{tomlkit.dumps(tables)}"

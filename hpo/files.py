@@ -4,8 +4,12 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hpo.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @contextmanager
@@ -29,6 +33,10 @@ def check_page_path(path: Path) -> None:
     """`--out data.csv` is a slip that would cost the user their data."""
     if path.exists() and (path.is_dir() or path.suffix.lower() not in (".html", ".htm")):
         raise InputError(f"{path} exists, and is no page. Give a name such as page.html.")
+
+
+def write_csv(frame: "pd.DataFrame", path: Path) -> None:
+    frame.map(spreadsheet_text).rename(columns=spreadsheet_text).to_csv(path, index=False)
 
 
 def spreadsheet_text(value: object) -> object:

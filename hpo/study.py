@@ -3,7 +3,6 @@
 import math
 import socket
 import time
-from collections import defaultdict
 from dataclasses import asdict, replace
 from functools import cached_property
 from os import PathLike
@@ -13,20 +12,24 @@ from typing import TYPE_CHECKING, Any
 import psutil
 
 from hpo.analysis.comparisons import Comparison, Entrant, compare
-from hpo.errors import InputError, error_kind
-from hpo.files import check_page_path, replacing
+from hpo.analysis.failures import Failure, Mishap, group_failures
+from hpo.analysis.subset_check import SubsetCheck
+from hpo.check_results import read_check
+from hpo.errors import InputError
+from hpo.files import check_page_path
 from hpo.search.limits import Limits, charge
 from hpo.search.winner import SIGNS, Best, entrants, rank_trials
 from hpo.spaces.parameters import in_effect
-from hpo.store import LOGS, Contents, read_store
+from hpo.store import DATABASE, LOGS, Contents, read_store
 
 if TYPE_CHECKING:
     import pandas as pd
     from ConfigSpace import ConfigurationSpace
 
-    from hpo.analysis.importance import Importance
+    from hpo.analysis.findings import Importance
     from hpo.analysis.tables import StudyTables
 
+CHECK = "check"  # a folder in the study's, with a store of its own
 _SILENT_MASTER_S = 120
 _RIVALS = ("baseline", "default", "runner_up")
 
@@ -51,6 +54,13 @@ class Study:
 
     def __repr__(self) -> str:
         return f"<Study {self.folder}: {self.state}, {len(self.ended)} jobs, best {self._best}>"
+
+    def _repr_html_(self) -> str:
+        from hpo.analysis.pages import render_page
+        from hpo.analysis.summary import cost
+
+        shown = {"study": self.tables, "importance": self._importance, "cost": cost(self.tables)}
+        return render_page("notebook.html", **shown)
 
     @property
     def best(self) -> Best:
@@ -86,14 +96,28 @@ class Study:
 
     def report(self, path: str | PathLike[str] | None = None) -> Path:
         """Writes one HTML file, by default `report.html` in the study's folder."""
-        from hpo.analysis.report import render_report
+        from hpo.report_files import build_report, write_page
 
         target = self.folder / "report.html" if path is None else Path(path)
         check_page_path(target)
-        page = render_report(self._tables, self._importance)
-        with replacing(target) as draft:
-            draft.write_text(page, encoding="utf-8")
+        write_page(build_report(self.tables, self._importance), target)
         return target
+
+    @property
+    def used_subsets(self) -> bool:
+        search = self.notes.get("study_file", {}).get("search", {})
+        return search.get("split") in ("subsets", "resampled") and search["subset_fraction"] < 1
+
+    @cached_property
+    def check(self) -> SubsetCheck | None:
+        """What `hpo check` has found, if it has been run."""
+        if self._best is None or not (self.folder / CHECK / DATABASE).is_file():
+            return None
+        try:
+            checked = read_store(self.folder / CHECK)
+        except InputError:  # it was stopped before it began
+            return None
+        return read_check(checked, self.ended, self._best)
 
     def status(self) -> dict[str, Any]:
         spent = sum(charge(attempt.job, attempt.result) for attempt in self.ended)
@@ -113,7 +137,9 @@ class Study:
             "elapsed_s": elapsed_s,
             "time_left_s": 0 if self.state == "finished" else left_s if left_s < math.inf else None,
             "workers": [self._describe(*each) for each in self.notes.get("workers", {}).items()],
-            "failures": self._failures(),
+            "failures": [
+                asdict(each) | {"log": str(self.folder / LOGS / each.log)} for each in self.failures
+            ],
         }
 
     @cached_property
@@ -137,16 +163,16 @@ class Study:
         ]
 
     @cached_property
-    def _tables(self) -> "StudyTables":
+    def tables(self) -> "StudyTables":
         from hpo.study_tables import study_tables
 
-        return study_tables(self, self._best)
+        return study_tables(self, self._best, self._entrants)
 
     @cached_property
     def _importance(self) -> "Importance":
         from hpo.analysis.importance import study_importance
 
-        return study_importance(self._tables)
+        return study_importance(self.tables)
 
     def _state(self) -> str:
         state: str = self.notes.get("state", "interrupted")
@@ -175,19 +201,14 @@ class Study:
             "busy_share": worker["busy_s"] / worker["present_s"] if worker["present_s"] else 0.0,
         }
 
-    def _failures(self) -> list[dict[str, Any]]:
-        """By cause, the commonest first. A retried job may well have succeeded since."""
-        groups = defaultdict(list)
-        for attempt in self.attempts:
-            if attempt.result.error:
-                groups[error_kind(attempt.result.error)].append(attempt)
-        return [
-            {
-                "cause": group[0].result.error,
-                "count": len(group),
-                "retried": sum(not attempt.final for attempt in group),
-                "trials": sorted({attempt.job.trial for attempt in group}),
-                "log": str(self.folder / LOGS / f"{group[0].job.name}.log"),
-            }
-            for group in sorted(groups.values(), key=len, reverse=True)
-        ]
+    @cached_property
+    def failures(self) -> list[Failure]:
+        """Every attempt that went wrong, or gave a warning, by cause."""
+        return group_failures(
+            Mishap(each.job.trial, error, not each.final, f"{each.job.name}.log")
+            for each in self.attempts
+            if (
+                error := each.result.error
+                or (each.final and each.result.status != "ok" and each.result.status)
+            )
+        )

@@ -1,11 +1,13 @@
 """A study as the plain tables that users and the analysis read."""
 
 import math
+from collections import defaultdict
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from hpo.analysis.tables import StudyTables
+from hpo.analysis.comparisons import Entrant
+from hpo.analysis.tables import Ceiling, StudyTables
 from hpo.search.limits import charge
 from hpo.search.winner import Best
 
@@ -47,13 +49,24 @@ def results_frame(study: "Study", *, every_purpose: bool = False) -> pd.DataFram
     return frame[jobs["purpose"].isin(purposes)].reset_index(drop=True)
 
 
-def study_tables(study: "Study", best: Best | None) -> StudyTables:
-    furthest = {attempt.job.run: attempt for attempt in study.ended}
-    curves = [
-        (each.job.trial, each.job.purpose, each.job.draw, point.budget, point.score)
-        for each in furthest.values()
-        for point in each.result.curve
-    ]
+def curves_frame(study: "Study") -> pd.DataFrame:
+    """A run that reported no curve, as in imported logs, has a point for each of its jobs."""
+    runs = defaultdict(list)
+    for attempt in sorted(study.ended, key=lambda each: each.job.budget):
+        runs[attempt.job.trial, attempt.job.purpose, attempt.job.draw].append(attempt)
+    rows = []
+    for run, attempts in runs.items():
+        points = {each.job.budget: each.result.score for each in attempts}
+        longest = max((each.result.curve for each in reversed(attempts)), key=len)
+        points |= {point.budget: point.score for point in longest}
+        rows += [
+            (*run, budget, score) for budget, score in sorted(points.items()) if score is not None
+        ]
+    return pd.DataFrame(rows, columns=["trial", "purpose", "draw", "budget", "score"])
+
+
+def study_tables(study: "Study", best: Best | None, entrants: dict[str, Entrant]) -> StudyTables:
+    status, facts = study.status(), study.notes.get("parameters", {})
     notes = study.notes
     return StudyTables(
         name=study.folder.resolve().name,
@@ -66,11 +79,22 @@ def study_tables(study: "Study", best: Best | None) -> StudyTables:
         fixed=notes.get("fixed", {}),
         configs={job.trial: job.config for job in study.jobs},
         jobs=jobs_frame(study),
-        curves=pd.DataFrame(curves, columns=["trial", "purpose", "draw", "budget", "score"]),
+        curves=curves_frame(study),
         best_trial=best.trial if best else None,
         best_score=best.score if best else None,
         best_budget=best.budget if best else None,
         best_draws=best.draws if best else (),
         elapsed_s=notes.get("elapsed_s", 0.0),
         facts=notes.get("facts", {}),
+        failures=study.failures,
+        entrants=entrants,
+        comparisons=study.comparisons,
+        workers=status["workers"],
+        time_left_s=status["time_left_s"],
+        study_file=notes.get("study_file"),
+        groups=facts.get("groups", {}),
+        ceilings={name: Ceiling(*each) for name, each in facts.get("ceilings", {}).items()},
+        legal=facts.get("legal", {}),
+        can_check=study.used_subsets,
+        check=study.check,
     )

@@ -14,6 +14,7 @@ from hpo.conducting import Watcher
 from hpo.errors import InputError, naming
 from hpo.models.corpus.splits import draw_split
 from hpo.models.metrics import check_metric, score
+from hpo.parameter_facts import parameter_facts
 from hpo.preparing import baseline_recipe, model_entry, prepare_data, prepare_recipe
 from hpo.search.agenda import Reference
 from hpo.spaces.building import ModelSpace, build_space, read_space
@@ -35,6 +36,7 @@ class Prepared:
     search: Search
     objective: Scoring
     facts: dict[str, str]
+    parameter_facts: dict[str, Any]
 
 
 def run(
@@ -69,6 +71,7 @@ def run(
             "study_file": file.model_dump(exclude_none=True),
             "fixed": in_effect(prepared.space.fixed),
             "facts": prepared.facts,
+            "parameters": prepared.parameter_facts,
         },
         watch=watch,
     )
@@ -108,7 +111,8 @@ def prepare(path: Path, changes: Mapping[str, Any] | None = None) -> Prepared:
         fraction=settings.subset_fraction,
         seed=settings.seed,
     )
-    return Prepared(file, space, search, objective, facts)
+    parameters = {**entry.parameters, **(entry.extended or {})}
+    return Prepared(file, space, search, objective, facts, parameter_facts(parameters, data.corpus))
 
 
 def _default_config(space: ModelSpace) -> dict[str, Any]:

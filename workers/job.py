@@ -18,6 +18,8 @@ Status = Literal[
     "unable",  # its worker can run no job at all, say for a full disk
 ]
 
+FULL_DRAW = 1_000_000  # the split on which a check trains with all the data; no other job has it
+
 
 @dataclass(frozen=True, kw_only=True)
 class Job:

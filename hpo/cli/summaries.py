@@ -14,7 +14,8 @@ from hpo.analysis.formatting import (
 from hpo.study import Study
 
 if TYPE_CHECKING:
-    from hpo.analysis.importance import Importance
+    from hpo.analysis.findings import Importance
+    from hpo.analysis.report import Report
 
 
 def describe_status(study: Study) -> str:
@@ -63,9 +64,27 @@ def aligned(values: Mapping[str, Any]) -> list[str]:
     return [f"  {name:{width}}  {value}" for name, value in values.items()]
 
 
-def describe_importance(importance: "Importance") -> str:
-    shares = {
-        name: "{:>4}  ({:.0%} to {:.0%})".format(format_share(share), *importance.intervals[name])
-        for name, share in importance.main.items()
-    }
-    return "\n".join([importance.verdict, *aligned(shares if importance.reliable else {})])
+def describe_importance(
+    importance: "Importance", cross_check: Mapping[str, float] | None = None
+) -> str:
+    shares = {}
+    for name, share in importance.main.items():
+        if name in importance.inert:
+            shares[name] = f"could not matter. {importance.inert[name]}"
+        elif importance.reliable:
+            low, high = importance.intervals[name]
+            shares[name] = f"{format_share(share):>4}  ({low:.0%} to {high:.0%})"
+            if cross_check and name in cross_check:
+                shares[name] += f"  fanova: {format_share(cross_check[name])}"
+    return "\n".join([importance.verdict, *aligned(shares)])
+
+
+def describe_report(report: "Report") -> str:
+    check = report.tables.check
+    parts = [
+        [describe_importance(report.importance, report.cross_check)],
+        [each.sentence for each in report.tables.comparisons.values()],
+        check.sentences if check else [],
+        [f"{each.action}. {each.reason}" for each in report.advice],
+    ]
+    return "\n\n".join("\n".join(lines) for lines in parts if lines)

@@ -1,7 +1,6 @@
 """What a study trains within its limits: the search, then its finalists and references."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from textwrap import indent
@@ -9,6 +8,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
+from hpo.analysis.failures import Mishap, group_failures
 from hpo.search.bohb import Bohb
 from hpo.search.limits import Limits, charge
 from hpo.search.optimizer import Optimizer
@@ -243,8 +243,8 @@ class StudyAgenda:
 
 
 def causes(results: Sequence[Result]) -> str:
-    counts = Counter(result.error for result in results).most_common(3)
-    errors = "Their errors:" + "".join(f"\n  {count} x {error}" for error, count in counts)
+    groups = group_failures(Mishap(0, result.error or result.status) for result in results)
+    errors = "Their errors:" + "".join(f"\n  {each.count} x {each.cause}" for each in groups[:3])
     output = "\n".join(results[0].log.splitlines()[-_LOG_LINES:])
     return f"{errors}\nThe first one's output ends:\n{indent(output, '  | ')}" if output else errors
 

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from ConfigSpace import Categorical, ConfigurationSpace, Float, Integer, OrdinalHyperparameter
 
+from hpo.analysis.comparisons import Entrant, compare
+from hpo.analysis.failures import Mishap, group_failures
 from hpo.analysis.tables import StudyTables
 from hpo.spaces.encoding import decode, sample
 
@@ -41,6 +43,7 @@ def simulate(
     noise=0.01,
     error=lambda trial, config: None,
     seed=0,
+    references=None,
     **fields,
 ):
     """Odd trials stand in for an optimiser's: each is the best of four candidates."""
@@ -71,11 +74,16 @@ def simulate(
             (t for t in alive if scores[t] == scores[t]), key=lambda t: sign * scores[t]
         )
         alive = leaders[: max(3, len(leaders) // 3)]
-    means = {
-        trial: np.mean([run(trial, 0, rungs[-1], "finalist", draw) for draw in (1, 2, 3)])
-        for trial in alive[:3]
-    }
-    best = min(means, key=lambda trial: sign * means[trial], default=None)
+    finals = [
+        Entrant(f"trial {t}", t, tuple(run(t, 0, rungs[-1], "finalist", d) for d in (1, 2, 3)))
+        for t in alive[:3]
+    ]
+    finals.sort(key=lambda each: sign * each.mean)
+    entrants = dict(zip(["winner", "runner_up", "place_3"], finals, strict=False))
+    for role, scores in (references or {}).items():
+        entrants[role] = Entrant(f"the {role}", -1, scores)
+    rivals = {role: each for role, each in entrants.items() if role not in ("winner", "place_3")}
+    best = finals[0].trial if finals else None
     table = pd.DataFrame(jobs, columns=JOB_COLUMNS.split())
     defaults = {
         "name": "patent-abstracts",
@@ -90,10 +98,17 @@ def simulate(
         "jobs": table.assign(finished_s=table["seconds"].cumsum() / 2),
         "curves": pd.DataFrame(curves, columns=["trial", "purpose", "draw", "budget", "score"]),
         "best_trial": best,
-        "best_score": means.get(best),
+        "best_score": finals[0].mean if finals else None,
         "best_budget": None if best is None else float(rungs[-1]),
         "best_draws": () if best is None else (1, 2, 3),
         "elapsed_s": float(table["seconds"].sum() / 2),
+        "failures": group_failures(
+            Mishap(job.trial, job.error) for job in table.dropna(subset="error").itertuples()
+        ),
+        "entrants": entrants,
+        "comparisons": compare([*entrants.values()], rivals, sign, fields.get("metric", "accuracy"))
+        if rivals
+        else {},
         "facts": {"Data": "8,991 simulated documents, 40 labels", "Model": "kim-cnn"},
     }
     return StudyTables(**defaults | fields)

@@ -20,6 +20,7 @@ from ConfigSpace import (
 )
 
 from hpo.analysis.importance import importance, study_importance
+from hpo.analysis.tables import Ceiling
 from hpo.errors import InputError
 
 
@@ -137,6 +138,7 @@ def test_nested_conditions_match_brute_force():
     values = {"solver": ["sgd", "adam"], "momentum": midpoints(40), "damping": midpoints(40)}
     main, pairs = brute_force(loss, values)
     found = on_space(space, loss, 200)
+    assert found.groups["solver and its options"].share == pytest.approx(1, abs=0.01)
     assert found.main == pytest.approx(main, abs=0.01)
     assert {pair: found.pairs[pair] for pair in pairs} == pytest.approx(pairs, abs=0.01)
 
@@ -270,10 +272,73 @@ def test_only_search_jobs_count(simulate):
     assert study_importance(tables).to_dict() == before
 
 
-def test_the_optimisers_own_trials_cannot_vouch_for_the_fit(simulate):
+def test_trials_that_crowd_together_cannot_vouch_for_the_fit():
+    def rough(points):
+        return np.sin(9 * points).sum(axis=1)
+
+    points = np.random.default_rng(0).random((100, 6))
+    points[8:] = 0.3 + 0.03 * points[8:]
+    found = importance(cube(6), [dict(zip(cube(6), p, strict=True)) for p in points], rough(points))
+    assert not found.reliable and found.checks[0].trials < 16
+
+
+def test_chosen_trials_that_cover_the_space_can(simulate):
     tables = simulate(60)
-    tables.jobs.loc[tables.jobs["trial"] > 10, "origin"] = "model"
-    assert study_importance(tables).verdict.startswith("Too few results")
+    tables.jobs["origin"] = "model"
+    assert study_importance(tables).verdict.startswith("learning_rate matters most")
+
+
+def test_a_budget_with_much_wider_intervals_is_not_the_headline(simulate):
+    def score(config, budget):
+        return (
+            4 * config["x0"] + config["x1"]
+            if budget < 3
+            else np.sin(7 * config["x0"]) + 2 * config["x2"]
+        )
+
+    found = study_importance(
+        simulate(70, space=cube(3), score=score, rungs=(1, 3), noise=0.08, metric="score")
+    )
+    low, high = found.checks
+    assert high.passes and high.widest_interval > 0.3 > low.widest_interval
+    assert found.budget == 1 and high.main["x0"] > high.main["x1"]
+
+
+def test_a_group_has_its_members_and_their_interactions():
+    points = np.random.default_rng(0).random((120, 4))
+    losses = 12 * np.prod(points[:, :3] - 0.5, axis=1) + points[:, 0] + 2**0.5 * points[:, 3]
+    configs = [dict(zip(cube(4), point, strict=True)) for point in points]
+    (group,) = importance(
+        cube(4), configs, losses, groups={"a": ["x0", "x1", "x2"]}
+    ).groups.values()
+    assert group.share == pytest.approx(0.5, abs=0.03)
+    assert group.interval[0] <= 0.5 <= group.interval[1]
+    with pytest.raises(InputError, match="The group 'a' has 'x9'"):
+        importance(cube(4), configs, losses, groups={"a": ["x0", "x9"]})
+
+
+def test_what_matters_among_good_configs_is_not_what_spoils_the_rest():
+    found = on_cube(lambda x: 20 * (x[0] - 0.4).clip(min=0) ** 2 + 0.3 * x[1], 3, 150)
+    assert found.main["x0"] > 0.97
+    assert found.good_values["x0"] == pytest.approx([0, 0.45], abs=0.06)
+    assert found.among_good.passes and found.among_good.main["x1"] > 0.8
+
+
+def test_the_noise_floor_lies_between_idle_and_real_parameters():
+    noise = np.random.default_rng(1).normal(0, 0.15, 80)
+    found = on_cube(lambda x: x[0] + 0.5 * x[1] + noise, 6, 80)
+    assert [name for name in found.main if found.main[name] > found.noise_floor] == ["x0", "x1"]
+
+
+@pytest.mark.parametrize(("longest", "inert"), [(64, ["sequence_length"]), (65, [])])
+def test_a_length_beyond_every_text_could_not_matter(simulate, longest, inert):
+    tables = simulate(30, ceilings={"sequence_length": Ceiling(longest, "texts are short")})
+    assert list(study_importance(tables).inert) == inert
+
+
+def test_a_parameter_that_never_varied_is_not_called_unimportant():
+    configs = [{"x0": x, "x1": 0.5} for x in midpoints(20)]
+    assert "same value" in importance(cube(2), configs, midpoints(20)).inert["x1"]
 
 
 def test_divergence_is_blamed_on_the_parameter_that_causes_it(simulate):

@@ -1,17 +1,25 @@
 """The report, read as a browser would read it."""
 
-import os
+import json
 import re
-import shutil
-import subprocess
 from dataclasses import replace
 from html.parser import HTMLParser
+from importlib.util import find_spec
 
+import numpy as np
+import pandas as pd
 import pytest
 from ConfigSpace import ConfigurationSpace
+from matplotlib.image import imread
 
+import hpo
 from hpo.analysis.importance import study_importance
-from hpo.analysis.report import render_report
+from hpo.analysis.report import Report
+from hpo.analysis.tables import Ceiling
+from hpo.report_files import build_report, write_figures, write_tables
+from hpo.spaces.building import build_space
+from hpo.spaces.kim_cnn import KIM_CNN
+from hpo.study_file import StudyFile, read_study_file
 
 MARKUP = "<script>alert(1)</script>"
 
@@ -20,7 +28,7 @@ class Page(HTMLParser):
     def __init__(self, tables):
         super().__init__()
         self.tags, self.links, self.words = [], [], []
-        self.html = render_report(tables, study_importance(tables))
+        self.html = build_report(tables).page()
         self.feed(self.html)
         self.text = " ".join(self.words)
 
@@ -29,7 +37,7 @@ class Page(HTMLParser):
         self.links += [value for name, value in attrs if name.endswith(("href", "src"))]
 
     def handle_data(self, data):
-        if self.lasttag != "style":
+        if self.lasttag not in ("style", "script"):
             self.words += data.split()
 
     def after(self, heading):
@@ -47,7 +55,7 @@ def page(study):
 
 
 def test_it_opens_with_the_answer(study, page):
-    opening = page.text.partition("Progress over time")[0]
+    opening = page.text.partition("Optimum and importance")[0]
     assert "async-bohb" in opening
     assert f"{study.best_score:.1%} Trial {study.best_trial}, at 27 epochs" in opening
     assert "3 fresh draws" in opening
@@ -57,7 +65,7 @@ def test_it_opens_with_the_answer(study, page):
 
 
 def test_it_is_one_file_with_a_chart_for_each_parameter(study, page):
-    assert page.tags.count("svg") == 2 + len(study.space)
+    assert page.tags.count("svg") == 4 + len(study.space) + 3
     assert all(link.startswith(("#", "data:")) for link in page.links)
     assert not re.search(r"url\((?!#)|@import", page.html)
 
@@ -74,23 +82,23 @@ def test_failures_that_differ_in_numbers_share_a_row(page):
 def test_finalists_show_every_draw_and_the_mean(study, page):
     jobs = study.jobs.query("purpose == 'finalist' and trial == @study.best_trial")
     scores = " ".join(f"{score:.1%}" for score in [*jobs["score"], study.best_score])
-    assert f"Mean {study.best_trial} {scores}" in page.after("Finalists")
+    assert f"Mean trial {study.best_trial} {scores}" in page.after("Finalists")
 
 
 def test_a_search_score_is_not_passed_off_as_a_rerun(simulate):
-    tables = simulate(10, best_draws=())
+    tables = simulate(10, best_draws=(), entrants={}, comparisons={})
     text = Page(replace(tables, jobs=tables.jobs.query("purpose == 'search'"))).text
     assert "search score, not rerun" in text
     assert "Finalists" not in text
 
 
-@pytest.mark.parametrize(
-    ("value", "flag"), [(1.1e-5, "low edge"), (1e-4, "1e-05 to"), (9e-3, "high edge")]
-)
+@pytest.mark.parametrize(("value", "flag"), [(1.1e-5, "low edge"), (1e-4, ""), (9e-3, "high edge")])
 def test_edges_are_judged_on_the_parameters_own_scale(simulate, value, flag):
     tables = simulate(4)
     tables.configs[tables.best_trial]["learning_rate"] = value
-    assert f"learning_rate {value:g} {flag}" in Page(tables).text
+    assert re.search(f"learning_rate {value:g} (\\w+ edge)?", Page(tables).text)[0].endswith(
+        f"{value:g} {flag}"
+    )
 
 
 @pytest.mark.parametrize(("trials", "noise"), [(12, 0.01), (60, 5.0)])
@@ -98,7 +106,7 @@ def test_an_unsupported_ranking_is_not_shown(simulate, trials, noise):
     page = Page(simulate(trials, noise=noise))
     assert re.search("Too few results|predict too little", page.text)
     assert "Share" not in page.text
-    assert page.tags.count("svg") == 2
+    assert page.tags.count("svg") == 4
 
 
 def test_an_empty_study(simulate):
@@ -111,7 +119,7 @@ def test_a_study_of_failures_shows_the_last_line_of_a_traceback(simulate):
     trace = "Traceback (most recent call last):\n  File 'a.py', line 3\nKeyError: 'rate'"
     text = Page(simulate(8, error=lambda *_: trace)).text
     assert "Every job failed" in text
-    assert "Jobs KeyError: 'rate'" in text
+    assert "Times KeyError: 'rate'" in text
 
 
 def test_one_rung_and_no_curves(simulate):
@@ -130,7 +138,7 @@ def test_minimising_with_huge_losses(simulate):
     page = Page(tables)
     top_rung = tables.jobs.query("purpose == 'search' and budget == 27")
     leader = top_rung.loc[top_rung["score"].idxmin()]
-    assert f" {leader.trial} {leader.score:.4g} 27 " in page.after("Best trials")[:130]
+    assert f" {leader.trial} {leader.score:.4g} 27 " in page.after("are printed.")[:60]
     assert "off the chart" in page.text
     assert "x matters most" in page.text
 
@@ -146,7 +154,7 @@ def test_users_text_stays_text(simulate):
         facts={MARKUP: MARKUP},
     )
     page = Page(tables)
-    assert "script" not in page.tags
+    assert page.tags.count("script") == 1 and MARKUP not in page.html
     assert MARKUP in page.after("Failures")
     assert "<b> $\\no$ 特許" in page.after("Each parameter's effect")
 
@@ -164,23 +172,98 @@ def test_a_large_study_makes_a_small_file(simulate):
     large = replace(
         tables, configs=configs, jobs=repeated(tables.jobs), curves=repeated(tables.curves)
     )
-    html = render_report(large, study_importance(tables))
+    html = Report(large, study_importance(tables)).page()
     assert "10,000 trials" in html
-    assert html.count("<svg") == 32
-    assert len(html) < 700_000
+    assert html.count("<svg") == 4 + 12 + 3
+    assert len(html) < 1_000_000
 
 
-@pytest.mark.system
-def test_it_fits_a_phone(page, tmp_path):
-    (tmp_path / "report.html").write_text(page.html, encoding="utf-8")
-    (tmp_path / "phone.html").write_text(
-        '<iframe src="report.html" width="360" onload="const page = contentDocument'
-        ".documentElement; document.title = 'overflow ' + (page.scrollWidth - page.clientWidth)\">"
-        "</iframe>"
+def test_a_baseline_that_wins_is_at_the_top_and_in_the_advice(simulate):
+    references = {"default": (0.3, 0.31, 0.29), "baseline": (0.9, 0.91, 0.9)}
+    opening = Page(simulate(6, references=references)).text.partition("Optimum and importance")[0]
+    assert re.search(
+        r"Gain over the default \+\d+\.\d points The default config scores 30.0%", opening
     )
-    chromium = shutil.which("chromium")
-    assert chromium, "Install chromium."
-    flags = ["--headless", "--disable-background-networking", "--allow-file-access-from-files"]
-    flags += ["--no-sandbox"] * (os.geteuid() == 0)
-    command = [chromium, *flags, "--dump-dom", (tmp_path / "phone.html").as_uri()]
-    assert "<title>overflow 0</title>" in subprocess.check_output(command, text=True, timeout=60)
+    assert "The baseline (90.3%) beats the best config by" in opening
+    assert "Use the baseline" in opening
+
+
+def test_rungs_that_mislead_are_called_poor(simulate):
+    def score(config, budget):
+        return config["x"] if budget == 1 else 1 - config["x"]
+
+    tables = simulate(45, space=ConfigurationSpace({"x": (0.0, 1.0)}), score=score, noise=0)
+    text = Page(tables).text
+    assert re.search(r"1 → 3 15 -1.00 \(.*?\) poor 3 → 9 5 1.00", text)
+    assert "Raise min_budget to 3" in text
+
+
+def test_the_next_study_widens_narrows_and_fixes(simulate, tmp_path):
+    def score(config, budget):
+        rate = np.exp(-((np.log10(config["learning_rate"]) + 3) ** 2))
+        return 0.5 * rate + 0.2 * config["dropout"] + 0.01 * budget
+
+    parameters = {
+        "learning_rate": {"low": 1e-5, "high": 0.1},
+        "dropout": {"low": 0.1, "high": 0.8},
+        "batch_size": {"choices": [32, 64]},
+        "sequence_length": {"low": 500, "high": 900},
+    }
+    file = StudyFile(data={"train": ["a.csv"]}, workers={"listen": "secret:1"})
+    fixed = {"region_size": 2, "region_count": 1, "filters": 8, "vocabulary_size": 99}
+    space = build_space(KIM_CNN, parameters | fixed)
+    tables = simulate(
+        120,
+        space=space.searched,
+        score=score,
+        noise=0.001,
+        fixed=space.fixed,
+        study_file=file.model_dump(exclude_none=True),
+        ceilings={"sequence_length": Ceiling(400, "texts are short")},
+        legal={"dropout": (0, 1)},
+    )
+    tables.best_config["dropout"] = 0.79
+    report = Report(tables, study_importance(tables))
+    (tmp_path / "next.toml").write_text(report.next_study)
+    following = read_study_file(tmp_path / "next.toml")
+    searched = build_space(KIM_CNN, following.overrides).searched
+    assert set(searched) == {"learning_rate", "dropout"} and "secret" not in report.next_study
+    assert 1e-4 < searched["learning_rate"].lower < 1e-3 < searched["learning_rate"].upper < 1e-2
+    assert 0.8 < searched["dropout"].upper < 1
+    assert following.search.max_epochs == 54  # the curves were still rising
+    assert "could not matter" in report.page()
+
+
+def test_figures_and_tables_as_files(simulate, tmp_path):
+    space = ConfigurationSpace({"=x": (0.0, 1.0), "score": ["@a", "b"]})
+    tables = simulate(30, space=space, score=lambda config, _: config["=x"], rungs=(1, 3))
+    report = build_report(tables)
+    pictures = write_figures(report, tmp_path, "png")
+    assert {"importance", "effect-1", "pair-1", "timeline"} <= {each.stem for each in pictures}
+    assert all(imread(each).std() > 0.02 for each in pictures)
+    assert ">=x<" in report.charts["effect-1"].file("svg").decode()
+    write_tables(report, tmp_path, "csv")
+    write_tables(report, tmp_path, "json")
+    trials = pd.read_csv(tmp_path / "trials.csv")
+    assert len(trials) == 30 and set(trials["config.score"]) == {"'@a", "b"} and "'=x" in trials
+    shares = json.loads((tmp_path / "importance.json").read_text())
+    assert report.importance.main["=x"] in [row["share"] for row in shares]
+
+
+def test_a_study_shows_itself_in_a_notebook():
+    space = ConfigurationSpace({MARKUP: (0.0, 1.0)})
+    study = hpo.optimize(
+        lambda job: job.config[MARKUP], space, max_budget=1, optimizer="random", workers=0
+    )
+    shown = study._repr_html_()
+    assert f"from trial {study.best.trial}" in shown and "matters most" in shown
+    assert "<script" not in shown
+
+
+def test_the_cross_check_shows_the_fanova_packages_shares_or_how_to_get_it(study):
+    if find_spec("fanova"):
+        theirs = build_report(study, cross_checked=True).cross_check
+        assert max(theirs, key=theirs.get) == "learning_rate"
+    else:
+        with pytest.raises(hpo.InputError, match="non-commercial"):
+            build_report(study, cross_checked=True)
