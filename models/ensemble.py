@@ -50,6 +50,6 @@ class Ensemble(Ranker):
             )
             np.put_along_axis(every, columns[best], chances, axis=1)
             logs += np.log(every + _LEAST_PROBABILITY)
-        means = np.exp(logs / len(self._members))
+        means = np.exp(logs / len(self.members))
         probabilities: Floats = means / means.sum(axis=1, keepdims=True)
         return probabilities

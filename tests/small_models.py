@@ -31,7 +31,7 @@ SMALL = {
     "tree-cnn": _CNN,
     "deeppatent": _CNN,
     "ulmfit": {"embedding_size": 16, "units": 16, "layers": 2, "hidden_size": 16}
-    | {"batch_size": 16, "learning_rate": 0.02, "language_epochs": 1, "dropout_scale": 0.1},
+    | {"batch_size": 8, "learning_rate": 0.08, "language_epochs": 1, "dropout_scale": 0.1},
     "bert": {"batch_size": 16, "learning_rate": 0.005, "head_learning_rate": 0.02}
     | {"mean_pooling": True, "sequence_length": 16},
     OWN: _WORDS | {"hidden_size": 16},

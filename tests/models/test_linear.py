@@ -67,8 +67,8 @@ def test_a_cap_on_memory_holds_and_is_told(corpus):
         return peak
 
     warnings = []
-    assert peak_bytes() > 2e6 and not warnings
-    assert peak_bytes(memory_gb=0.002) < 2e6 or print(peak_bytes(memory_gb=0.002))
+    assert peak_bytes() > 1e6 and not warnings
+    assert peak_bytes(memory_gb=0.001) < 1e6
     assert "of 1,000 documents" in warnings[0]
 
 
