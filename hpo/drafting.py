@@ -25,6 +25,8 @@ Entries = dict[str, tuple[Any, str]]  # each key's value, and the reason for it
 
 LEAST_DOCUMENTS = 10
 DOCUMENTS_A_CLASS = 40  # a subset with fewer ranks configs unlike the whole data
+LARGE_DATA = 100_000
+WORDS_FOR_VECTORS = 200_000  # fewer teach them little
 TOTAL_EPOCHS = 810
 EPOCHS_IN_TIME = 300  # the hours should allow about this many
 HOURS = (0.5, 12)
@@ -40,7 +42,7 @@ class _Means:
     words_a_second: float  # a rough guess, for a core or a GPU
 
 
-_CPU = _Means(documents=20_000, length=1000, filters=2000, words_a_second=1.5e5)
+_CPU = _Means(documents=20_000, length=1000, filters=1600, words_a_second=1.5e5)
 _GPU = _Means(documents=200_000, length=2500, filters=3000, words_a_second=5e6)
 
 
@@ -65,7 +67,7 @@ def write_study(out: Path, sources: Mapping[str, Source], titles: Path | None = 
     length = min(means.length, _round_up(train["lengths"]["p99"]))
     tables = {
         "data": _data(sources, summary, titles, out),
-        "model": {"name": ("kim-cnn", "`hpo compare` tries the others")},
+        "model": _model(train),
         "parameters": _parameters(train, length, means),
         "search": _search(summary, length, means, devices),
         "workers": _workers(devices),
@@ -87,7 +89,7 @@ def _data(
     map_paths(document, lambda each: _seen_from(out.absolute().parent, each))
     reasons = {
         "validation": "configs are scored on these",
-        "test": "never seen by the search; scored once, by `hpo retrain`",
+        "test": "scored once, by `hpo retrain`",
     }
     entries = {key: (_single(each), reasons.get(key, "")) for key, each in document["data"].items()}
     source, scheme = sources["train"], summary["scheme"]
@@ -111,16 +113,40 @@ def _single(value: Any) -> Any:
     return value[0] if not isinstance(value, str) and len(value) == 1 else value
 
 
+def _model(train: Summary) -> Entries:
+    entries: Entries = {"name": ("kim-cnn", "")}
+    if train["words"] >= WORDS_FOR_VECTORS:
+        entries["embeddings"] = "fasttext", "trained once, on the training texts"
+        entries["embedding_size"] = 100, ""
+    return entries
+
+
 def _parameters(train: Summary, length: int, means: _Means) -> Entries:
-    is_whole = length >= train["lengths"]["p99"]
-    return {
-        "learning_rate": ({"low": 2e-4, "high": 9e-3}, ""),
-        "batch_size": ({"low": 32, "high": 128}, ""),
-        "region_size": ({"low": 1, "high": 4}, ""),
-        "region_count": (1, ""),
-        "filters": ({"low": 500, "high": means.filters}, ""),
+    """Narrow windows and regularisation, where the paper's space overfits thousands of texts."""
+    is_whole, is_short = length >= train["lengths"]["p99"], train["lengths"]["median"] < 40
+    is_large = train["documents"] > LARGE_DATA
+    dropped = _range(0.0, 0.3) if is_short or is_large else _range(0.25, 0.6)
+    words = _range(30_000, 100_000) if is_large else _range(10_000, 40_000)
+    entries: Entries = {
+        "learning_rate": (_range(5e-4 if is_large else 1e-3, 6e-3), ""),
+        "batch_size": (_range(64, 256) if is_large else _range(32, 128), ""),
+        "vocabulary_size": (words, "the most frequent words"),
         "sequence_length": (length, "99% of the texts fit" if is_whole else "the first words"),
+        "region_size": (_range(1, 5 if is_large else 3), "words in a window"),
+        "region_count": (1, ""),
+        "filters": (_range(600, means.filters), ""),
+        "dropout": (_range(0.1, 0.5), ""),
+        "word_dropout": (dropped, "the share of its words that a text loses in training"),
+        "label_smoothing": (_range(0.0, 0.2), ""),
+        "averaging": (0.3, "the model is the mean of its latest weights"),
     }
+    if train["words"] >= WORDS_FOR_VECTORS:
+        entries["vector_spread"] = 0.3, "the scale that the vectors start at"
+    return entries
+
+
+def _range(low: float, high: float) -> dict[str, float]:
+    return {"low": low, "high": high}
 
 
 def _search(summary: Summary, length: int, means: _Means, devices: list[Device]) -> Entries:
@@ -144,8 +170,8 @@ def _search(summary: Summary, length: int, means: _Means, devices: list[Device])
     units = len({each.gpu for each in devices} - {None}) or sum(each.threads for each in devices)
     hours = EPOCHS_IN_TIME * words / (means.words_a_second * units) / 3600
     return entries | {
-        "min_epochs": (3, ""),
-        "max_epochs": (9, ""),
+        "min_epochs": (4, "each trial gets these"),
+        "max_epochs": (12, "the best third go on to these"),
         "total_epochs": (TOTAL_EPOCHS, "the study stops after this many in all ..."),
         "hours": (min(max(round(hours, 1), HOURS[0]), HOURS[1]), "... or after this long"),
     }

@@ -37,7 +37,7 @@ class DateColumn:
             numbers[each] = self._spellings.setdefault(_TIME.sub("", each), len(self._spellings))
             if numbers[each] == len(self._first_places):
                 self._first_places.append(place(written.index(each)))
-        self._documents.extend(map(numbers.__getitem__, written))
+        self._documents.fromlist(list(map(numbers.__getitem__, written)))
 
     def resolve(self) -> tuple[NDArray[np.datetime64], str | None]:
         """Each document's day (NaT where it is unknown), and the first fault, if there is one."""

@@ -83,8 +83,8 @@ class StoreWriter:
                 if len(waiting) > BATCHES_AHEAD:
                     waiting.popleft().result()
                 labels = chain.from_iterable(batch.labels)
-                self._labels.extend(map(self._label_ids.__getitem__, labels))
-                self._label_counts.extend(map(len, batch.labels))
+                self._labels.fromlist(list(map(self._label_ids.__getitem__, labels)))
+                self._label_counts.fromlist(list(map(len, batch.labels)))
                 self._dates.add(batch.dates, batch.place)
             for each in waiting:
                 each.result()

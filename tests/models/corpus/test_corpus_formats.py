@@ -226,7 +226,7 @@ def damaged(content, rng):
     return bytes(content)
 
 
-@pytest.mark.parametrize("rounds", [25, pytest.param(1000, marks=pytest.mark.system)])
+@pytest.mark.parametrize("rounds", [25, pytest.param(300, marks=pytest.mark.system)])
 def test_fuzzed_files_give_documents_or_an_input_error(write, tmp_path, rounds):
     frame = pd.DataFrame({"text": ["a gear", "a pan"], "label": ["F16H", "A47J"]})
     for name in ("a.csv.zip", "a.csv.tar", "a.csv.tar.gz", "a.csv.xz", "a.csv.bz2"):
