@@ -1,6 +1,7 @@
 """How accurate, how honest and how fast importance is. docs/benchmarks.md has the method."""
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -86,7 +87,7 @@ def accuracy(options) -> None:
         truth = list(problem.shares.values())
         for count, chosen, results in cases:
             errors = []
-            for seed in range(options.seeds or 5):
+            for seed in range(options.seeds or 3):
                 given = problem.space, *results(problem, count, seed), list(problem.shares)
                 errors.append([np.abs(f(*given) - truth).sum() for f in (our_shares, peer_shares)])
             ours, theirs = np.mean(errors, axis=0)
@@ -181,6 +182,7 @@ def timed(task, repeats: int = 1) -> float:
 def speed(options) -> None:
     import optuna
 
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
     problem = known_shares.ishigami()
     space, (configs, losses) = problem.space, random_results(problem, options.results, 0)
     given = space, configs, losses, [*combinations(space, 1), *combinations(space, 2)]
@@ -193,11 +195,11 @@ def speed(options) -> None:
     evaluator = optuna.importance.FanovaImportanceEvaluator(seed=0)
     row("Method", "CPU seconds", "Times ours")
     row("Ours: main effects and all pairs", ours := timed(lambda: our_shares(*given), 3), 1)
-    for name, task, repeats in [
-        ("Optuna's fANOVA: main effects", lambda: evaluator.evaluate(study), 3),
-        ("fanova: main effects and all pairs", lambda: peer_shares(*given), 1),
+    for name, task in [
+        ("Optuna's fANOVA: main effects", lambda: evaluator.evaluate(study)),
+        ("fanova: main effects and all pairs", lambda: peer_shares(*given)),
     ]:
-        row(name, seconds := timed(task, repeats), f"{seconds / ours:.0f}")
+        row(name, seconds := timed(task), f"{seconds / ours:.0f}")
 
 
 def halving(problem: Problem, trials: int):
@@ -211,17 +213,18 @@ def halving(problem: Problem, trials: int):
 
 
 def report(options) -> None:
-    row("Trials", "Seconds for `hpo report`", "Page, MB")
+    row("Trials", "Seconds for `hpo report`", "CPU seconds", "Page, MB")
     problem = known_shares.noisy_cliff()
     for trials in 300, 10_000:
         with tempfile.TemporaryDirectory() as folder:
             write_study(Path(folder), problem.space, halving(problem, trials))
-            began = time.perf_counter()
+            began, cpu = time.perf_counter(), sum(os.times()[2:4])
             subprocess.run(
                 [sys.executable, "-m", "hpo", "report", folder], check=True, capture_output=True
             )
+            seconds = time.perf_counter() - began, sum(os.times()[2:4]) - cpu
             size = Path(folder, "report.html").stat().st_size
-            row(f"{trials:,}", f"{time.perf_counter() - began:.1f}", f"{size / 1e6:.1f}")
+            row(f"{trials:,}", *(f"{each:.1f}" for each in (*seconds, size / 1e6)))
 
 
 def main() -> None:
