@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from hpo.cli.output import AsJson, print_json
-from hpo.cli.studies import Changes, Folder, Listen, _read_changes
+from hpo.cli.studies import Changes, Folder, Listen, read_changes
 
 app = typer.Typer()
 log = logging.getLogger("hpo")
@@ -87,7 +87,7 @@ def check(
     from hpo.cli.progress import showing_progress
 
     with showing_progress() as watch:
-        found = checking.check(folder, configs, _read_changes(changes, listen), watch=watch)
+        found = checking.check(folder, configs, read_changes(changes, listen), watch=watch)
     print_json(found.to_dict()) if as_json else print(*found.sentences, sep="\n")
     log.info(f"\nNext: hpo report {folder}, and hpo export {folder} --out best.toml")
 

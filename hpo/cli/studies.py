@@ -85,30 +85,6 @@ def status(folder: Folder, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def report(
-    folder: Folder,
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="[default: DIR/report.html]")
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Write a page on the best config and on which hyperparameters mattered."""
-    from hpo.cli.summaries import describe_importance
-    from hpo.study import load_study
-
-    study = load_study(folder)
-    page, importance = study.report(out), study.importance()
-    if as_json:
-        figures = importance.to_dict()
-        shares = figures.pop("main")
-        print_json(
-            {"report": str(page), "best": study.status()["best"], "importance": shares} | figures
-        )
-    else:
-        print(f"{describe_importance(importance)}\n\nWrote {page}")
-
-
-@app.command()
 def export(
     folder: Folder,
     out: Annotated[Path, typer.Option(metavar="FILE", help="Such as best.toml.")],
