@@ -5,6 +5,7 @@ from importlib import import_module
 import numpy as np
 import pytest
 import torch
+from small_models import SMALL, write_encoder
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from hpo.models import resident
@@ -22,8 +23,9 @@ from hpo.workers.checkpoints import FILES, read_manifest
 from hpo.workers.job import Job
 
 NETWORKS = [name for name, home in CLASSES.items() if ".networks." in home]
-SMALL = {"batch_size": 11, "sequence_length": 12, "vocabulary_size": 300, "embedding_size": 8}
-SMALL |= {"embeddings": "random", "learning_rate": 0.01, "scheduled_sampling": False}
+NORMALISED = ["vdcnn", "ulmfit"]  # over the batch
+STEADY = {"batch_size": 11, "sequence_length": 12, "vocabulary_size": 300, "learning_rate": 0.01}
+STEADY |= {"scheduled_sampling": False, "averaging": 0.0}
 DOCUMENTS = np.arange(33)
 
 
@@ -34,16 +36,13 @@ def corpus(tmp_path_factory):
     return build_corpus(Source((str(folder / "train.jsonl"),), "subclass"), None, folder)
 
 
-def trainer_of(name, corpus, device, **changes):
+def trainer_of(name, corpus, device, pretrained=None, **changes):
     """A small network with no dropout, whose draws would differ with the shape of a batch."""
     parameters = import_module(f"hpo.spaces.{name.replace('-', '_')}").ENTRY.parameters
-    config = {key: SMALL.get(key, each.default) for key, each in parameters.items()}
-    for key, value in config.items():
-        if "dropout" in key:
-            config[key] = 0.0
-        elif key not in SMALL and type(value) is int:
-            config[key] = min(value, 16)
-    return new_trainer(name, config | changes, corpus, DOCUMENTS, horizon=4, seed=0, device=device)
+    given = SMALL[name] | STEADY | {key: 0.0 for key in parameters if "dropout" in key} | changes
+    config = {key: given.get(key, each.default) for key, each in parameters.items()}
+    start = {"horizon": 4, "seed": 0, "device": device, "pretrained": pretrained}
+    return new_trainer(name, config, corpus, DOCUMENTS, **start)
 
 
 def limit_memory(network, method, documents):
@@ -52,7 +51,7 @@ def limit_memory(network, method, documents):
 
     def limited(batch, *others):
         found = real(batch, *others)
-        sizes.append(len(batch.lengths))
+        sizes.append(len(others[0] if method == "loss" else found[0]))
         if sizes[-1] > documents:
             if method == "loss":
                 found.backward()
@@ -64,26 +63,37 @@ def limit_memory(network, method, documents):
 
 
 @pytest.mark.parametrize("kernels", ["", "portable"])
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("name", [name for name in NETWORKS if name not in NORMALISED])
 def test_a_batch_in_parts_gives_the_whole_batch_s_update(
-    monkeypatch, float32, corpus, device, name, kernels
+    monkeypatch, float32, tmp_path, corpus, device, name, kernels
 ):
     monkeypatch.setenv("HPO_KERNELS", kernels)
     monkeypatch.setattr("hpo.models.adam.EPSILON", 1e-3)  # or it magnifies the rounding of a zero
     device = device if kernels else "cpu"  # where Adam puts off its moves of the word vectors
-    whole, parted = trainer_of(name, corpus, device), trainer_of(name, corpus, device)
-    first = {key: each.clone() for key, each in whole.network.state_dict().items()}
-    sizes = limit_memory(parted.network, "loss", 3)
-    if not parted.network.splits_batches:
-        with pytest.raises(torch.OutOfMemoryError):
-            parted.train_epoch()
-        assert sizes == [11]
-        return
+    if name == "bert":
+        pytest.importorskip("transformers")
+        write_encoder(tmp_path)
+    pretrained = tmp_path if name == "bert" else None
+    whole, parted = (trainer_of(name, corpus, device, pretrained) for _ in range(2))
+    for module in (*whole.model.modules(), *parted.model.modules()):
+        if isinstance(module, torch.nn.Dropout):  # an encoder's own
+            module.p = 0.0
+    first = {key: each.clone() for key, each in whole.model.state_dict().items()}
+    sizes = limit_memory(parted.model, "loss", 3)
     assert parted.train_epoch() == pytest.approx(whole.train_epoch(), rel=1e-4)
     assert sizes == [11, 6, *[3, 3, 3, 2] * 3]
-    expected = whole.network.state_dict()
-    torch.testing.assert_close(parted.network.state_dict(), expected, atol=2e-5, rtol=0)
+    expected = whole.model.state_dict()
+    torch.testing.assert_close(parted.model.state_dict(), expected, atol=2e-5, rtol=0)
     assert max((expected[key] - first[key]).float().abs().max() for key in first) > 5e-4
+
+
+@pytest.mark.parametrize("name", NORMALISED)
+def test_a_batch_whose_documents_affect_each_other_is_never_split(corpus, device, name):
+    trainer = trainer_of(name, corpus, device, sequence_length=64)
+    sizes = limit_memory(trainer.model, "loss", 3)
+    with pytest.raises(torch.OutOfMemoryError):
+        trainer.train_epoch()
+    assert sizes == [11]
 
 
 def test_only_a_lack_of_memory_is_retried_and_not_below_one_document(corpus, device):
