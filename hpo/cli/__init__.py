@@ -7,7 +7,7 @@ from types import FrameType
 
 import typer
 
-from hpo.cli import converting, data, importing, models, reporting, studies
+from hpo.cli import comparing, converting, data, importing, models, reporting, studies
 from hpo.cli.output import log_to_standard_error
 from hpo.errors import HpoError, InputError, Interrupted, stop_signals
 
@@ -23,6 +23,7 @@ app.add_typer(studies.app)
 app.add_typer(reporting.app)
 app.add_typer(importing.app)
 app.add_typer(models.app)
+app.add_typer(comparing.app)
 app.add_typer(converting.app)
 
 

@@ -1,0 +1,1 @@
+"""`hpo compare`: several models, trained on the same documents and scored on the same others."""
