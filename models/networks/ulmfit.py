@@ -108,7 +108,8 @@ class Ulmfit(FlatNetwork):
         biases = self.word_biases[present].masked_fill(present == PADDING, -1e4)
         logits = self._drop_features(hidden, _ON_OUTPUTS)[is_word] @ vectors.T + biases
         total = cross_entropy(logits.float(), following[is_word].long(), reduction="sum")
-        return total / is_word.sum().clamp(min=1)
+        loss: Tensor = total / is_word.sum().clamp(min=1)
+        return loss
 
     def _encode(self, vectors: Tensor, rows: Tensor, frozen: int = 0) -> Tensor:
         hidden = embedding(rows, vectors * self._drop(torch.ones_like(vectors[:, :1]), _ON_WORDS))
