@@ -21,7 +21,10 @@ def find_entry(name: str) -> Entry:
     kind = model_class(name)
     if not isinstance(entry := kind.entry, Entry):
         raise InputError(f"{name} declares no parameters. Give the class `entry = Entry({{...}})`.")
-    if missing := [each for each in kind.needed_parameters if each not in entry.parameters]:
+    needed = [*kind.needed_parameters]
+    if "embeddings" in entry.parameters:
+        needed += ["embedding_size", "vocabulary_size"]
+    if missing := [each for each in needed if each not in entry.parameters]:
         raise InputError(f"{name} lacks the parameter {missing[0]!r}. Add it to its entry.")
     if kind.has_epochs != (entry.epochs is not None):
         remedy = "Give its entry some" if kind.has_epochs else "Take them out of its entry"

@@ -26,4 +26,12 @@ KIM_CNN: Parameters = {
     **TRAINING,
 }
 
-ENTRY = Entry(KIM_CNN, epochs=10)
+_EXTENDED: Parameters = {
+    **word_vectors("fasttext", 100),
+    "vector_spread": Parameter(0.3, Range(0.1, 0.8, log=True), least=0),
+    "word_dropout": rate(0.4, Range(0.0, 0.6)),
+    "label_smoothing": rate(0.1, Range(0.0, 0.3)),
+    "averaging": rate(0.3),
+}
+
+ENTRY = Entry(KIM_CNN, epochs=10, extended=_EXTENDED)

@@ -6,6 +6,7 @@ from hpo.spaces.parameters import (
     Entry,
     Parameter,
     Parameters,
+    Range,
     batch_size,
     positive,
     rate,
@@ -37,4 +38,11 @@ RAL: Parameters = {
     **PATH_DECODER,
 }
 
-ENTRY = Entry(RAL, "lca_f1", epochs=5)
+_EXTENDED: Parameters = {
+    "learning_rate": positive(5e-3, Range(5e-4, 1e-2, log=True)),
+    "dropout": rate(0.2, Range(0.0, 0.4)),
+    "word_dropout": rate(0.3, Range(0.0, 0.6)),
+    "averaging": rate(0.3),
+}
+
+ENTRY = Entry(RAL, "lca_f1", epochs=5, extended=_EXTENDED)

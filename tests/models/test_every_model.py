@@ -6,6 +6,7 @@ import os
 import numpy as np
 import pytest
 import tomlkit
+import torch
 from commands import hpo, hpo_json
 from small_models import CUES, EXAMPLES, OWN, SMALL, rows, write_encoder, write_task
 
@@ -226,3 +227,39 @@ def test_explanations_point_at_the_cue(name, folder):
 def test_a_model_that_cannot_explain_says_so(folder):
     with pytest.raises(api.InputError, match="cannot point to the words"):
         Classifier(trainer_of("gru", folder).model, {}).explain(["a seed"])
+
+
+@pytest.mark.parametrize("name", ["kim-cnn", "ral"])
+def test_the_extended_space_holds_the_papers(name, folder):
+    def space_of(kind):
+        random = {"embeddings": "random"}
+        return prepare(write_file(folder, name, random, search={"space": kind})).space
+
+    paper, extended = space_of("paper"), space_of("extended")
+    assert all(extended.searched[each] == paper.searched[each] for each in paper.searched)
+    assert "word_dropout" in extended.searched and paper.fixed["word_dropout"] == 0
+    with pytest.raises(api.InputError, match="gru has no extended space"):
+        prepare(write_file(folder, "gru", {}, search={"space": "extended"}))
+
+
+def test_averaged_weights_are_a_weighted_mean_of_those_on_the_way(folder):
+    trainer, seen = trainer_of("kim-cnn", folder, averaging=0.5, batch_size=50), []
+    for first in [0, 50, 100, 150, 0, 50]:
+        trainer.step(np.arange(first, first + 50))
+        seen.append(trainer.network.bias.detach().numpy().copy())
+    expected = np.average(seen, axis=0, weights=np.arange(1, 7))  # at a half, they rise linearly
+    np.testing.assert_allclose(trainer.model.bias, expected, atol=1e-6)
+
+
+def test_leams_window_is_a_convolution_over_the_cosines(folder):
+    network = trainer_of("leam", folder, window_radius=2).model
+    network.window.data = torch.rand(5)
+    classifier = Classifier(network, {})
+    text = "the seed of a drug with means for the kernel"
+    spans = sorted(classifier.explain([text])[0].reasons[0].spans, key=lambda span: span.start)
+
+    words = network.word_table.weight[classifier.encode([text]).tokens]
+    cosines = torch.cosine_similarity(network.label_embeddings[:, None], words[None], dim=2)
+    phrases = torch.conv1d(cosines[:, None], network.window[None, None], padding=2)[:, 0]
+    expected = phrases.relu().amax(dim=0).softmax(dim=0)
+    np.testing.assert_allclose([span.weight for span in spans], expected.detach(), atol=1e-5)
