@@ -1,7 +1,9 @@
 """Files whose names say nothing of their form: fastText's lines, plain text, or a table."""
 
+import csv
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, islice
 
 from hpo.errors import InputError
@@ -34,9 +36,7 @@ def read_plain(file: DataFile, request: Request) -> Iterator[Table]:
     if any(map(_LABEL.search, head)):
         table = Table(file.name, "fastText", "line", ("text", "labels"), text.encoding)
         return table.filled(_labelled_lines(lines))
-    names, above, _ = find_header(head[:HEADER_SEARCH_LINES] or [""], request.wanted)
-    # A patent's text may well have a line that says "Abstract", so one name is not enough.
-    if names > 1 or (names and not above and file.is_standard_input):
+    if _is_table(head, request, file.is_standard_input):
         return read_delimited_lines(text, lines, request)
     table = Table(file.name, PLAIN, "line", ("text", "id"), text.encoding)
     if file.is_standard_input:
@@ -49,6 +49,18 @@ def read_plain(file: DataFile, request: Request) -> Iterator[Table]:
     if len(whole) > MAX_RECORD_CHARACTERS:
         raise too_long(file.name)
     return table.filled([(1, {"text": whole, "id": file.name})])
+
+
+def _is_table(head: list[str], request: Request, is_input: bool) -> bool:
+    """Prose may well have a line that says "Abstract", or "title, abstract and so on"."""
+    names, above, delimiter = find_header(head[:HEADER_SEARCH_LINES] or [""], request.wanted)
+    if not (names > 1 or (names and not above and is_input)):
+        return False
+    with suppress(csv.Error):  # a field too long for it is no prose either
+        rows = csv.reader(head[above:], delimiter=delimiter, skipinitialspace=True)
+        widths = [len(cells) for cells in rows if "".join(cells).strip()]
+        return 2 * widths[1:].count(widths[0]) >= len(widths) - 1
+    return True
 
 
 def _labelled_lines(lines: Iterator[str]) -> Iterator[tuple[int, Row]]:

@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import lzma
+import sys
 import tarfile
 import zipfile
 from pathlib import Path
@@ -14,7 +15,7 @@ import pyarrow.parquet
 import pytest
 
 from hpo.errors import InputError
-from hpo.models.corpus import unpacking
+from hpo.models.corpus import files, unpacking
 from hpo.models.corpus.documents import Document, Documents
 from hpo.models.corpus.labels import LabelScheme
 from hpo.models.corpus.source import Source
@@ -191,6 +192,21 @@ def test_windows_text_is_read_rightly_or_refused(write, text):
         assert document.text == text
 
 
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        ("No, a gear\n\nA pan\n", ["No, a gear", "", "A pan"]),
+        ("title,year\nA gear,2020\n", ["A gear"]),
+        ('{"text": "A gear"}\n', ["A gear"]),
+    ],
+)
+def test_standard_input_is_told_by_its_content(monkeypatch, content, texts):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content.encode())))
+    files._saved_input.cache_clear()
+    documents = Documents(Source(("-",)), labelled=False)
+    assert [each.text for each in documents] == [each.text for each in documents] == texts
+
+
 def test_a_workbooks_numbers_and_dates(write):
     cells = [["id", "text", "label", "date"], [7, "a", 12, datetime.date(2024, 2, 1)]]
     assert list(Documents(write("a.xlsx", workbook(Data=cells)))) == [
@@ -199,11 +215,11 @@ def test_a_workbooks_numbers_and_dates(write):
 
 
 def test_plain_text_is_a_document_a_file(write, tmp_path):
-    write("d/a.txt", "Title\nA gear\nAbstract\nIt turns, and turns.\n")
+    write("d/a.txt", "Title, abstract, claims\nA gear\nIt turns, and turns.\n")
     write("d/b.txt", "")
     documents = Documents(Source((str(tmp_path / "d"),), text=("body",)), labelled=False)
     assert [(Path(each.id).name, len(each.text)) for each in documents] == [
-        ("a.txt", 42),
+        ("a.txt", 51),
         ("b.txt", 0),
     ]
 
