@@ -155,7 +155,7 @@ def retrain(
 def worker(
     join_file: Annotated[Path, typer.Argument(help="What `hpo run --listen` wrote.")],
     workers: Annotated[
-        int | None, typer.Option(min=1, help="[default: one a GPU, or else by the cores]")
+        int | None, typer.Option(min=1, help="[default: one to three a GPU, or else by the cores]")
     ] = None,
     cores: Annotated[int | None, typer.Option(min=1, help="[default: all that it may use]")] = None,
     wait: Annotated[

@@ -47,7 +47,7 @@ def line_up(
     first, *others = paths
     with naming(first):
         own = _with_fixed_parameters(study)
-    is_config = "training" in study.model_fields_set and "search" not in study.model_fields_set
+    is_config = "training" in read_study_file(first).model_fields_set  # whatever --set adds
     names = list(MODELS) if list(models) == ["all"] else list(models)
     if not (names or others):
         names = list(dict.fromkeys([*[own.model.name] * (not is_config), *[BASELINE] * (not vary)]))

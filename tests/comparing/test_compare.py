@@ -6,6 +6,8 @@ from commands import HPO, STUDY, ended, hpo, hpo_json, wait_for
 from hpo import InputError, load_model
 from hpo.comparing.comparison import Request, compare
 from hpo.comparing.lineup import line_up
+from hpo.models.corpus.source import Source
+from hpo.models.evaluation import evaluate_model
 from hpo.study_file import read_study_file
 
 CONFIG = """
@@ -49,9 +51,8 @@ def test_full_gives_what_each_model_scores_on_the_test_set(folder, full, synthet
     assert (full["documents"], full["training_documents"]) == (len(documents), 2000)
     rows = by_name(full)
     tuned, svm = rows["<i>tuned"], rows["linear-svm"]
-    scores = [
-        hpo_json("evaluate", m, synthetic / "test.jsonl", cwd=folder) for m in tuned["folders"]
-    ]
+    test = Source((str(synthetic / "test.jsonl"),))
+    scores = [evaluate_model(load_model(folder / m), test).to_dict() for m in tuned["folders"]]
     assert tuned["by_seed"]["lca_f1"] == pytest.approx([each["lca_f1"] for each in scores])
     assert len(set(tuned["by_seed"]["lca_f1"])) == 2
     assert tuned["levels"]["class"] == pytest.approx(sum(s["class_accuracy"] for s in scores) / 2)
@@ -109,6 +110,17 @@ def test_a_study_s_fixed_parameters_are_for_its_own_model(folder):
     assert own["filters"] == 64 and "learning_rate" not in own
     assert own["embeddings"].startswith("/")
     assert [each.name for each in line_up(study, paths, [], [])] == ["kim-cnn", "linear-svm"]
+
+
+@pytest.mark.parametrize(
+    ("text", "epochs"),
+    [(CONFIG, {"first": 5, "ral": None}), (CONFIG.partition("[training]")[0], {"ral": 5})],
+)
+def test_a_first_file_is_a_row_if_it_is_a_config(tmp_path, text, epochs):
+    (path := tmp_path / "first.toml").write_text(text)
+    study = read_study_file(path, {"training.epochs": 5, "search.seed": 1})
+    found = line_up(study, [path], ["ral"], [])
+    assert {each.name: each.file.training.epochs for each in found} == epochs
 
 
 @pytest.mark.parametrize(

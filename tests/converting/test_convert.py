@@ -19,7 +19,7 @@ from hpo.models.corpus.tokens import Vocabulary, tokenize
 from hpo.models.networks.kim_cnn import KimCnn
 from hpo.models.task import Task
 from hpo.spaces.building import fixed_config
-from hpo.spaces.kim_cnn import KIM_CNN
+from hpo.spaces.kim_cnn import ENTRY, KIM_CNN
 
 LENGTH = 60
 TEXTS = [
@@ -80,9 +80,10 @@ def served_without_hpo(models, texts, to_encode):
 @pytest.mark.system
 def test_converted_models_give_our_probabilities_without_our_package(tmp_path):
     strange = strange_texts()
+    extended = {name: each.default for name, each in ENTRY.extended.items()} | {"embedding_size": 4}
     originals = [
         save_model(tmp_path / "wide", TEXTS + strange, region_size=2, region_count=3),
-        save_model(tmp_path / "narrow", TEXTS, region_size=1, region_count=1),
+        save_model(tmp_path / "narrow", TEXTS, **extended | {"region_size": 1, "region_count": 1}),
     ]
     outs = [tmp_path / "served" / "1", tmp_path / "narrow.keras"]
     assert hpo_json("convert", originals[0], "--to", "savedmodel", "--out", outs[0])["files"]
