@@ -6,6 +6,7 @@ import shutil
 import signal
 import tomllib
 
+import pandas as pd
 import pytest
 from commands import (
     HPO,
@@ -202,14 +203,19 @@ def test_a_model_reads_the_columns_that_it_was_trained_on(tmp_path):
     rows = [f"{'red apple' if row % 2 else 'blue sky'},{'ab'[row % 2]}" for row in range(200)]
     (tmp_path / "train.csv").write_text("\n".join(["text,category", *rows]))
     (tmp_path / "test.csv").write_text(
-        "title,label,text,category\nblue sky blue sky,a,red apple,b\n"
+        "title,label,text,category\nblue sky blue sky,a,red apple pie,b\nsky,a,Blue sky,b\n"
     )
     (tmp_path / "c.toml").write_text(
         '[data]\ntrain = "train.csv"\ntest = "test.csv"\n[parameters]\nsequence_length = 2'
     )
     (trained,) = hpo_json("retrain", tmp_path / "c.toml", "--out", tmp_path / "m")["models"]
     assert trained["test"]["accuracy"] == 1
-    assert hpo_json("predict", tmp_path / "m", tmp_path / "test.csv")["labels"][0] == "b"
+    assert trained["test"]["skipped"] == {"a text that is also in the training data": 1}
+    answers = hpo("predict", tmp_path / "m", "-", input=(tmp_path / "test.csv").read_text()).stdout
+    assert [row.split(",")[1] for row in answers.splitlines()[1:]] == ["b", "a"]
+    frame = pd.read_csv(tmp_path / "test.csv")
+    predictions = api.load_model(tmp_path / "m").predict(frame)
+    assert [each.labels[0] for each in predictions] == ["b", "a"]
 
 
 def test_one_config_that_diverges_does_not_cost_the_others(tmp_path, synthetic):
