@@ -5,7 +5,7 @@ import pytest
 from ConfigSpace import ConfigurationSpace
 
 import hpo
-from hpo.catalogue import MODELS
+from hpo.catalogue import MODELS, find_entry
 from hpo.models.corpus.labels import LabelScheme
 from hpo.spaces.building import build_space, fixed_config
 from hpo.study_file import parse_change, read_study_file
@@ -167,8 +167,12 @@ def test_a_changed_path_is_relative_to_the_shell_and_the_files_own_to_the_file(f
     assert (file.search.hours, file.data.level) == (2, "class")
 
 
-@pytest.mark.parametrize("path", sorted((Path(__file__).parents[2] / "examples").glob("*.toml")))
-def test_the_examples_are_valid(path):
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.mark.parametrize("path", sorted(EXAMPLES.rglob("*.toml")))
+def test_the_examples_are_valid(path, monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLES)
     file = read_study_file(path)
     read = build_space if "search" in file.model_fields_set else fixed_config
-    assert read(MODELS[file.model.name].parameters, file.overrides)
+    assert read(find_entry(file.model.name).parameters, file.overrides)
