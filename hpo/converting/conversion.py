@@ -41,6 +41,7 @@ def convert_model(model: Path, out: Path, *, to_keras: bool) -> Conversion:
     # A GPU would multiply in TF32, and so fail the check.
     os.environ.update(KERAS_BACKEND="tensorflow", CUDA_VISIBLE_DEVICES="-1")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # which announces itself at any level
     try:
         from hpo.converting import formats
     except ImportError as error:
