@@ -2,7 +2,8 @@
 
 import math
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from importlib.metadata import version
@@ -26,8 +27,11 @@ from hpo.spaces.stored import config_from_plain, plain, space_to_plain
 from hpo.store import read_store
 from hpo.study import Study
 from hpo.study_file import Count, Positive, Seed, Table, WorkersTable, validated
+from hpo.warm_start import best_configs
 from hpo.workers.adapter import WorkerObjective, is_hpbandster_worker
 from hpo.workers.job import Objective
+
+Folder = str | PathLike[str]
 
 _FULL_TRAININGS = 30  # the budget of a study that names no limit
 
@@ -47,6 +51,7 @@ class Search:
     iterations: int | None = None
     resampled: bool = False
     references: tuple[Reference, ...] = ()
+    warm_start: Sequence[Config] = ()
 
     def agenda(self) -> StudyAgenda:
         if self.direction not in SIGNS:
@@ -77,6 +82,11 @@ class Search:
             raise InputError(f"There is no optimizer {self.optimizer!r}. {hint}")
         iterations, rungs = self.iterations, (self.min_budget, self.max_budget)
         if self.optimizer == "bohb":
+            if self.warm_start:
+                raise InputError(
+                    'The optimizer "bohb" is the published one, which has no warm start. '
+                    "Remove warm_start, or use the default optimizer."
+                )
             return Bohb(
                 self.space,
                 *rungs,
@@ -91,7 +101,9 @@ class Search:
                 f"{setting} needs Hyperband's iterations, and the optimizer {self.optimizer!r} "
                 'has none. Remove it, or set optimizer = "bohb".'
             )
-        return OPTIMIZERS[self.optimizer](self.space, *rungs, eta=self.eta, seed=self.seed)
+        return OPTIMIZERS[self.optimizer](
+            self.space, *rungs, eta=self.eta, seed=self.seed, warm_start=self.warm_start
+        )
 
     @property
     def limits(self) -> Limits:
@@ -123,13 +135,14 @@ def optimize(
     total_budget: float | None = None,
     hours: float | None = None,
     iterations: int | None = None,
-    directory: str | PathLike[str] | None = None,
+    directory: Folder | None = None,
     workers: int | None = None,
     seed: int = 0,
     direction: Literal["minimize", "maximize"] = "minimize",
     optimizer: str = "async-bohb",
     eta: float = 3,
     finalists: int = 0,
+    warm_start: Folder | Sequence[Folder] = (),
     listen: str | None = None,
     timeout_minutes: float = 24 * 60,
     checkpoint_gb: float = 20,
@@ -170,12 +183,14 @@ def optimize(
     in_process = workers == 0 and not listen
     settings = {"local": 1 if in_process else workers, "listen": listen}
     settings |= {"timeout_minutes": timeout_minutes, "checkpoint_gb": checkpoint_gb}
+    earlier = [warm_start] if isinstance(warm_start, str | PathLike) else warm_start
     run = partial(
         run_search,
         search,
         objective,
         workers=validated(WorkersTable, settings, place="optimize"),
         in_process=in_process,
+        warm_start=[Path(each) for each in earlier],
         identity={"min_budget": search.min_budget, "max_budget": search.max_budget},
         notes={"metric": "loss" if direction == "minimize" else "score", "budget_unit": "budget"},
     )
@@ -194,9 +209,12 @@ def run_search(
     identity: Mapping[str, Any],
     notes: Mapping[str, Any],
     inputs: tuple[str, ...] = (),
+    warm_start: Sequence[Path] = (),
     in_process: bool = False,
     watch: Watcher | None = None,
 ) -> Study:
+    if warm_start:
+        search = replace(search, warm_start=_warm_configs(folder, warm_start, search.space))
     agenda = search.agenda()
     space = space_to_plain(search.space)
     shared = {name: getattr(search, name) for name in ("optimizer", "direction", "eta", "seed")}
@@ -216,6 +234,7 @@ def run_search(
             "space": space,
             "limits": asdict(agenda.limits),
             "references": {each.purpose: each.title for each in search.references},
+            "warm_start": plain(search.warm_start),
             "versions": versions(),
         },
         workers=workers,
@@ -231,6 +250,14 @@ def run_search(
         why = causes(agenda.failures) if agenda.failures else "Raise its limit."
         raise HpoError(f"The study ended with no trial that succeeded. {why}")
     return study
+
+
+def _warm_configs(folder: Path, sources: Sequence[Path], space: ConfigurationSpace) -> list[Config]:
+    """A study that has begun keeps its own, since the earlier ones may have changed or gone."""
+    check_space(space)
+    with suppress(InputError):  # there is no study yet
+        return list(read_store(folder).notes.get("warm_start", []))
+    return best_configs(sources, space)
 
 
 def default_reference(config: Config, budget: float) -> Reference:

@@ -73,6 +73,7 @@ class SearchTable(Table):
     hours: Positive | None = None
     iterations: Count | None = None
     finalists: Annotated[int, Field(ge=0)] = 3
+    warm_start: Several | None = None
     seed: Seed = 0
 
     @model_validator(mode="after")
@@ -222,6 +223,7 @@ def map_paths(document: dict[str, Any], convert: Callable[[str], str]) -> None:
         ("parameters", "embeddings"): vectors,
         ("parameters", "pretrained"): None,
         ("search", "space"): ("paper", "extended"),
+        ("search", "warm_start"): (),
     }
     for (table, key), words in entries.items():
         if isinstance(document.get(table), dict) and key in document[table]:

@@ -62,6 +62,7 @@ def run(
         folder,
         workers=file.workers,
         inputs=recipe.inputs,
+        warm_start=[Path(each) for each in file.search.warm_start or ()],
         identity=recipe.identity()
         | {f"search.{name}": getattr(file.search, name) for name in settings}
         | {"search.metric": objective.metric},

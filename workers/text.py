@@ -98,6 +98,23 @@ class Recipe:
         return trainer
 
 
+@dataclass(frozen=True)
+class Run:
+    """A model in training, and the texts that it is validated on."""
+
+    trainer: Learner
+    texts: Passages
+    truths: list[tuple[str, ...]]
+    metric: str
+
+    def score(self, some: Indices) -> float:
+        model = self.trainer.model
+        with model.lowered_precision():
+            guesses = rank_texts(model, self.texts.take(some), metrics.guesses_needed(self.metric))
+        truths = [self.truths[each] for each in some.tolist()]
+        return metrics.score(self.metric, guesses[0], truths, model.task.scheme)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Scoring:
     """A job's score is its best epoch so far, on the validation side of its draw."""
@@ -110,25 +127,24 @@ class Scoring:
     seed: int
 
     def __call__(self, job: RunningJob) -> float:
-        recipe = self.baseline if self.baseline and job.purpose == "baseline" else self.recipe
-        folder = job.inputs / recipe.corpus
-        corpus = _open_corpus(folder)
-        split, truths = _draw(folder, self.split, self.fraction, self.seed, job.draw)
-        texts = Passages.of_corpus(corpus, split.validation)
-        trainer = recipe.trainer(job, split.train)
-
-        def validate(_: float) -> float:
-            with trainer.model.lowered_precision():
-                guesses = rank_texts(trainer.model, texts, metrics.guesses_needed(self.metric))[0]
-            return metrics.score(self.metric, guesses, truths, corpus.scheme)
-
-        if not train_to_budget(job, trainer, validate):
+        run = self.begin(job)
+        if not train_to_budget(job, run.trainer, lambda _: run.score(np.arange(len(run.texts)))):
             return math.nan
-        if job.budget < recipe.horizon:
-            _save(job, trainer)
+        if job.budget < self._recipe_of(job).horizon:
+            _save(job, run.trainer)
         else:
             clear_checkpoint(job.folder)
         return max(point.score for point in job.curve)
+
+    def begin(self, job: RunningJob) -> Run:
+        recipe = self._recipe_of(job)
+        folder = job.inputs / recipe.corpus
+        split, truths = _draw(folder, self.split, self.fraction, self.seed, job.draw)
+        texts = Passages.of_corpus(_open_corpus(folder), split.validation)
+        return Run(recipe.trainer(job, split.train), texts, truths, self.metric)
+
+    def _recipe_of(self, job: RunningJob) -> Recipe:
+        return self.baseline if self.baseline and job.purpose == "baseline" else self.recipe
 
 
 @dataclass(frozen=True)

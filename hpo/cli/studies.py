@@ -1,6 +1,7 @@
 """The commands that run and read studies."""
 
 import logging
+from dataclasses import asdict
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -58,16 +59,29 @@ def prepare(study_file: StudyPath, changes: Changes = None, as_json: AsJson = Fa
 @app.command()
 def run(
     study_file: StudyPath,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the study is kept.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where the study is kept.")
+    ] = None,
     changes: Changes = None,
     listen: Listen = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only forecast the hours, memory and disk.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Run a study, or resume or extend the one in DIR."""
     from hpo import text_study
     from hpo.cli.progress import showing_progress
-    from hpo.cli.summaries import describe_status
+    from hpo.cli.summaries import describe_forecast, describe_status
+    from hpo.forecasting import forecast
 
+    if dry_run:
+        beside = next(each for each in (out or Path("study")).absolute().parents if each.is_dir())
+        found = forecast(study_file, beside, read_changes(changes, listen))
+        print_json(asdict(found)) if as_json else print(describe_forecast(found))
+        return
+    if out is None:
+        raise InputError("A study needs a folder to be kept in. Add --out DIR.")
     with showing_progress() as watch:
         study = text_study.run(study_file, out, read_changes(changes, listen), watch=watch)
     print_json(study.status()) if as_json else print(describe_status(study))

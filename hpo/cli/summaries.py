@@ -16,6 +16,7 @@ from hpo.study import Study
 if TYPE_CHECKING:
     from hpo.analysis.findings import Importance
     from hpo.analysis.report import Report
+    from hpo.forecasting import Forecast
 
 
 def describe_status(study: Study) -> str:
@@ -48,6 +49,25 @@ def describe_status(study: Study) -> str:
                 f"    {failure['log']}",
             ]
     return "\n".join(lines)
+
+
+def describe_forecast(forecast: "Forecast") -> str:
+    least, usual, most = (
+        format_duration(3600 * hours) for hours in sorted([forecast.hours, *forecast.hours_range])
+    )
+    spread = f" ({least} to {most}, by which configs do well)" if least != most else ""
+    gpu = f", and {forecast.gpu_memory_gb:.1f} GB on its GPU" if forecast.gpu_memory_gb else ""
+    facts = {
+        "time": f"about {usual}{spread}",
+        "work": f"{format_count(forecast.epochs, 'epoch')} in about "
+        + format_count(forecast.trials, "trial"),
+        "an epoch": " to ".join(map(format_duration, forecast.epoch_seconds_range)),
+        "memory": f"up to {forecast.memory_gb:.1f} GB for each worker{gpu}",
+        "disk": f"up to {forecast.disk_gb:.1f} GB on each machine",
+    }
+    failures = [f"A config failed: {cause}" for cause in forecast.failures]
+    heading = f"Forecast for {format_count(forecast.workers, 'worker')}"
+    return "\n".join([heading, *aligned(facts), *failures])
 
 
 def describe_best(study: Study) -> str:

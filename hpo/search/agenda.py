@@ -145,7 +145,8 @@ class StudyAgenda:
         if job.purpose == "search":
             self._searching -= 1
             loss = None if result.score is None else self._sign * result.score
-            self._optimizer.tell(job, loss, result.seconds)
+            curve = {point.budget: self._sign * point.score for point in result.curve}
+            self._optimizer.tell(job, loss, result.seconds, curve)
             self.standings.add(job, result)
         if not job.is_reference:
             self._count_failures(result)

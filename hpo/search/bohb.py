@@ -8,7 +8,7 @@ from ConfigSpace import ConfigurationSpace
 
 from hpo.search.brackets import Bracket, open_bracket
 from hpo.search.generator import Generator
-from hpo.search.optimizer import check_space
+from hpo.search.optimizer import Curve, check_space
 from hpo.search.rungs import rung_budgets
 from hpo.workers.job import Job
 
@@ -70,7 +70,10 @@ class Bohb:
         if self._brackets[-1].is_full:
             self._brackets.append(self._open(len(self._brackets)))
 
-    def tell(self, job: Job, loss: float | None, seconds: float | None = None) -> None:
+    def tell(
+        self, job: Job, loss: float | None, seconds: float | None = None, curve: Curve | None = None
+    ) -> None:
+        """As published, it makes no use of curves."""
         loss = loss if loss is not None and math.isfinite(loss) else math.inf
         trial = self._trials[job.trial]
         trial.seconds_per_budget = (seconds or 0) / job.cost

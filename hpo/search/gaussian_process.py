@@ -10,8 +10,8 @@ Floats = NDArray[np.float64]
 Groups = NDArray[np.int64]
 
 # Log-normal priors, as (median, spread), for targets of unit variance on the unit cube.
-_LENGTH_PRIOR, _SIGNAL_PRIOR, _NOISE_PRIOR = (1.0, 1.0), (1.0, 1.0), (0.03, 1.5)
-_FITTING_STEPS = 25
+_LENGTH_PRIOR, _SIGNAL_PRIOR, _NOISE_PRIOR = (1.0, 1.0), (1.0, 1.0), (0.1, 1.2)
+_FITTING_STEPS = 15
 
 
 def fit_kernel(points: Floats, targets: Floats, groups: Groups) -> Floats:

@@ -1,23 +1,30 @@
 """Asynchronous BOHB: which trial to continue, or else which config to start."""
 
 import math
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from ConfigSpace import ConfigurationSpace
 
 from hpo.errors import InputError
+from hpo.search.ladder import Ladder, Mark
 from hpo.search.proposals import Proposer
-from hpo.search.rungs import Contest, rung_budgets
+from hpo.search.rungs import rung_budgets
 from hpo.spaces import encoding
 from hpo.spaces.encoding import Config, Rows
+from hpo.spaces.transfer import nearest_row
 from hpo.workers.job import Job
 
-# On these lowest rungs random trials compete only with each other. Some then rise whatever the
-# model believes, which corrects it and gives fANOVA unbiased results.
-_SEPARATE_RUNGS = 2
+Curve = Sequence[float] | Mapping[float, float]
+
+_RANDOM_EVERY = 5
+# Some random trials go far up whatever their results, to show whether the low rungs mislead:
+# this many times the square root of the full trainings so far.
+_WITNESSES = 0.8
+_TRIALS_BEFORE_REFINING = 5  # for each parameter
+_LONGEST_WAIT_TO_REFINE = 20
 
 
 @dataclass
@@ -26,8 +33,8 @@ class _Trial:
     row: Rows
     origin: str
     seed: int
-    budget: float = 0  # of its last result
-    loss: float = math.inf
+    refines: bool
+    losses: dict[float, float] = field(default_factory=dict)  # by budget
     seconds_per_budget: float = 0
 
 
@@ -44,17 +51,25 @@ class Optimizer:
         *,
         eta: float = 3,
         seed: int = 0,
+        warm_start: Sequence[Mapping[str, Any]] = (),
     ) -> None:
+        """The configs of `warm_start`, best first, are tried first, as near as the space allows."""
         check_space(space)
         self.space = space
         self.budgets = rung_budgets(min_budget, max_budget, eta)[self._RUNGS_USED]
-        self._eta = eta
+        self._share = 1 / (2 * eta)
         self._seed = seed
+        rows = (nearest_row(space, config) for config in warm_start)
+        self._warm_rows = [row for row in rows if row is not None]
         self._trials: list[_Trial] = []
         self._tried: set[bytes] = set()
         self._running: dict[int, Job] = {}  # by trial
-        self._contests: dict[tuple[float, str], Contest] = defaultdict(Contest)
+        self._ladder = Ladder(len(self.budgets))
         self._proposer = Proposer(space)
+        self._asked_budget = 0.0
+        self._witnesses = 0
+        self._last_refinement = 0  # its trial
+        self._vain_refinements = 0  # in a row
 
     def ask(self) -> Job:
         job = self.ask_within(math.inf, math.inf)
@@ -74,31 +89,38 @@ class Optimizer:
         """Counts a job as asked for. This and `tell` rebuild a study from its stored jobs."""
         if job.trial == len(self._trials):
             row = encoding.encode(self.space, [job.config])[0]
-            self._trials.append(_Trial(dict(job.config), row, job.origin, job.seed))
+            refines = job.origin == "model" and self._is_time_to_refine()
+            self._last_refinement = job.trial if refines else self._last_refinement
+            self._trials.append(_Trial(dict(job.config), row, job.origin, job.seed, refines))
             self._tried.add(encoding.key(row))
+            self._ladder.join(is_random=job.origin == "random", pass_to=self._grant_pass(job))
         else:
-            trial = self._trials[job.trial]
-            self._contest(trial).promote(trial.loss, job.trial)
+            self._ladder.promote(job.trial)
         self._running[job.trial] = job
+        self._asked_budget += job.cost
 
     def tell(
-        self,
-        job: Job,
-        loss: float | None,
-        seconds: float | None = None,
-        curve: Sequence[float] | None = None,
+        self, job: Job, loss: float | None, seconds: float | None = None, curve: Curve | None = None
     ) -> None:
-        """Lower is better. None, NaN or an infinity marks a failure, which is never continued."""
+        """Lower is better. None, NaN or an infinity marks a failure, which is never continued.
+
+        `curve` has losses by budget, or lists one for each unit of budget, ending at `job.budget`.
+        """
         asked = self._running.get(job.trial)
         if asked is None or asked.name != job.name:
             raise InputError(f"The job {job.name} was told already, or is another optimiser's.")
-        trial = self._trials[job.trial]
-        trial.loss = float(loss) if loss is not None and math.isfinite(loss) else math.inf
-        trial.budget = job.budget
+        trial, ladder = self._trials[job.trial], self._ladder
+        mark = Mark(math.inf, math.inf)
+        if loss is not None and math.isfinite(loss):
+            trial.losses |= _by_budget(curve, job.budget) | {job.budget: float(loss)}
+            mark = Mark(float(loss), _outlook(trial.losses, job.budget))
         trial.seconds_per_budget = (seconds or 0) / job.cost
         del self._running[job.trial]
-        self._contest(trial).enter(trial.loss, job.trial)
-        self._proposer.add(trial.row, self._height(job.budget), trial.loss)
+        ladder.record(job.trial, mark)
+        rung = ladder.rung_of(job.trial)
+        self._proposer.add(trial.row, job.trial, rung, mark)
+        if trial.refines and rung == ladder.base:
+            self._vain_refinements = 0 if ladder.leads(job.trial) else self._vain_refinements + 1
 
     def seconds_per_budget(self, trial: int) -> float:
         return self._trials[trial].seconds_per_budget
@@ -106,48 +128,68 @@ class Optimizer:
     def _promotion(self, budget_left: float, seconds_left: float) -> Job | None:
         # Near the limit a new trial could not reach the top, so the leaders are finished instead.
         ending = budget_left < self.budgets[-1] + self.budgets[0]
-        for rung in reversed(range(len(self.budgets) - 1)):
+        for number in self._ladder.leaders() if ending else self._ladder.due(self._share):
+            trial, rung = self._trials[number], self._ladder.rung_of(number)
             start, budget = self.budgets[rung : rung + 2]
-            contests = (self._contests[start, group] for group in ("all", "random", "model"))
-            best = (each.best_waiting(1 if ending else 1 / self._eta) for each in contests)
-            for _, number in sorted(filter(None, best)):
-                trial, cost = self._trials[number], budget - start
-                if cost <= budget_left and cost * trial.seconds_per_budget <= seconds_left:
-                    return Job(
-                        trial=number,
-                        config=dict(trial.config),
-                        start=start,
-                        budget=budget,
-                        seed=trial.seed,
-                        origin=trial.origin,
-                    )
+            cost = budget - start
+            if cost <= budget_left and cost * trial.seconds_per_budget <= seconds_left:
+                return Job(
+                    trial=number,
+                    config=dict(trial.config),
+                    start=start,
+                    budget=budget,
+                    seed=trial.seed,
+                    origin=trial.origin,
+                )
         return None
 
     def _new_trial(self) -> Job:
         number = len(self._trials)
         rng = np.random.default_rng([self._seed, number])
         seed = int(rng.integers(1 << 31))
-        if self._uses_model(number):
-            pending = [self._trials[trial].row for trial in self._running]
-            origin, row = "model", self._proposer.propose(pending, self._tried, rng)
-        else:
-            rows = encoding.sample(self.space, 32, rng)
-            untried = (row for row in rows if encoding.key(row) not in self._tried)
-            origin, row = "random", next(untried, rows[0])
+        origin, row = self._choose(number, rng)
         config = encoding.decode(self.space, row)
         return Job(
             trial=number, config=config, start=0, budget=self.budgets[0], seed=seed, origin=origin
         )
 
+    def _choose(self, number: int, rng: np.random.Generator) -> tuple[str, Rows]:
+        for row in self._warm_rows if number < len(self._warm_rows) else ():
+            if encoding.key(row) not in self._tried:
+                return "imported", row
+        if self._uses_model(number):
+            pending = [self._trials[trial].row for trial in self._running]
+            row = self._proposer.propose(
+                self._ladder.base, pending, self._tried, rng, refining=self._is_time_to_refine()
+            )
+            return "model", row
+        rows = encoding.sample(self.space, 32, rng)
+        return "random", next(
+            (row for row in rows if encoding.key(row) not in self._tried), rows[0]
+        )
+
     def _uses_model(self, trial: int) -> bool:
-        return trial % 2 == 1 and self._proposer.ready
+        """Two results for each parameter come first, or fewer if they cost two full trainings."""
+        base, parameters = self._ladder.base, len(self.space)
+        affordable = 2 * self.budgets[-1] / self.budgets[base]
+        enough = max(parameters + 2, min(2 * parameters, affordable))
+        return trial % _RANDOM_EVERY != 0 and self._proposer.successes(base) >= enough
 
-    def _contest(self, trial: _Trial) -> Contest:
-        separate = self.budgets.index(trial.budget) < _SEPARATE_RUNGS
-        return self._contests[trial.budget, trial.origin if separate else "all"]
+    def _is_time_to_refine(self) -> bool:
+        """Searching close to the best goes on while it finds better ones, and else grows rare."""
+        wait = min(_LONGEST_WAIT_TO_REFINE, 1 + 3 * self._vain_refinements)
+        earliest = max(_TRIALS_BEFORE_REFINING * len(self.space), self._last_refinement + wait)
+        return len(self._trials) >= earliest
 
-    def _height(self, budget: float) -> float:
-        return self.budgets.index(budget) / max(1, len(self.budgets) - 1)
+    def _grant_pass(self, job: Job) -> int:
+        """The rung that a new trial reaches whatever its results are."""
+        if job.origin == "imported" and job.trial == 0:  # an earlier study's winner
+            return len(self.budgets) - 1
+        wanted = _WITNESSES * math.sqrt(self._asked_budget / self.budgets[-1])
+        if job.origin == "random" and self._witnesses + 0.3 < wanted:
+            self._witnesses += 1
+            return self._ladder.witness_rung
+        return 0
 
 
 class RandomSearch(Optimizer):
@@ -157,6 +199,18 @@ class RandomSearch(Optimizer):
 
     def _uses_model(self, trial: int) -> bool:
         return False
+
+
+def _by_budget(curve: Curve | None, budget: float) -> dict[float, float]:
+    if curve is None or isinstance(curve, Mapping):
+        return dict(curve or {})
+    return {budget - back: float(loss) for back, loss in enumerate(reversed(curve))}
+
+
+def _outlook(losses: Mapping[float, float], budget: float) -> float:
+    """A slow starter that is still falling fast may be worth more than one that has levelled."""
+    early = (loss for at, loss in losses.items() if 0 < at <= budget * 0.6 and math.isfinite(loss))
+    return losses[budget] - max(0, min(early, default=-math.inf) - losses[budget])
 
 
 OPTIMIZERS = {"async-bohb": Optimizer, "random": RandomSearch}

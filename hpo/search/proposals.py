@@ -1,22 +1,28 @@
-"""Proposes the next config, from one model of the results at every budget."""
+"""Proposes the next config, from one model of every trial's latest result."""
 
 from collections.abc import Collection, Sequence
 from functools import cache
 
 import numpy as np
 from ConfigSpace import CategoricalHyperparameter, ConfigurationSpace
+from scipy.spatial.distance import cdist
 from scipy.special import ndtr, ndtri
+from scipy.stats import rankdata
 from threadpoolctl import ThreadpoolController
 
 from hpo.search.gaussian_process import Floats, Posterior, fit_kernel
+from hpo.search.ladder import Mark
 from hpo.spaces import encoding
 from hpo.spaces.encoding import Rows
 from hpo.spaces.stored import listed_values
 
 _MOST_POINTS = 200  # the model's cost is cubic in these
 _MOST_PENDING = 64
-_REFIT_GROWTH = 1.15
-_CANDIDATES = 256
+_REFIT_GROWTH = 1.3
+_DRAWN_FOR_EACH_PARAMETER, _LEAST_DRAWN, _MOST_DRAWN = 20, 128, 512
+_PAST_THE_ENDS = 0.05  # of a range: what is drawn there lands on the end, where optima often lie
+_REFINING_STEPS, _NEIGHBOURS = (0.25, 0.1, 0.04), 128
+_GOOD_SHARE = 0.6
 
 _thread_pools = cache(ThreadpoolController)
 
@@ -30,95 +36,129 @@ class Proposer:
         self._unordered = np.array(
             [isinstance(each, CategoricalHyperparameter) for each in space.values()]
         )
-        widths = [*np.where(self._unordered, self._sizes, 1), 1]  # the budget comes last
-        self._groups = np.repeat(np.arange(len(widths)), widths)
-        self._table = np.empty((64, len(space) + 2))  # a config's row, its height and its loss
+        self._groups = np.repeat(np.arange(len(space)), np.where(self._unordered, self._sizes, 1))
+        self._table = np.empty((64, len(space) + 4))  # a config's row, trial, rung and mark
         self._count = 0
-        self._kernel: tuple[int, Floats] | None = None
+        self._kernel: tuple[tuple[int, int], Floats] | None = None
 
-    @property
-    def ready(self) -> bool:
-        losses = self._table[: self._count, -1]
-        return bool(np.isfinite(losses).sum() >= len(self._space) + 2)
-
-    def add(self, row: Rows, height: float, loss: float) -> None:
-        """`height` is the budget's logarithm, from 0 at the least to 1 at the most."""
+    def add(self, row: Rows, trial: int, rung: int, mark: Mark) -> None:
         if self._count == len(self._table):
             self._table = np.concatenate([self._table, np.empty_like(self._table)])
-        self._table[self._count] = [*row, height, loss]
+        self._table[self._count] = [*row, trial, rung, *mark]
         self._count += 1
 
+    def successes(self, rung: int) -> int:
+        _, rungs, losses, _ = self._table[: self._count, -4:].T
+        return int(np.isfinite(losses[rungs == rung]).sum())
+
     def propose(
-        self, pending: Sequence[Rows], tried: Collection[bytes], rng: np.random.Generator
+        self,
+        base: int,
+        pending: Sequence[Rows],
+        tried: Collection[bytes],
+        rng: np.random.Generator,
+        *,
+        refining: bool,
     ) -> Rows:
+        """The most promising of some fresh draws, or if `refining`, of all near the best too.
+
+        Results below the rung `base` are not believed.
+        """
         # Small matrices gain nothing from threads, and the cores are the workers'.
         with _thread_pools().limit(limits=1, user_api="blas"):
-            return self._propose(pending[-_MOST_PENDING:], tried, rng)
+            rows, targets = self._training_set(self._count, base)
+            points = self._points(rows)
+            running = self._points(np.reshape(pending[-_MOST_PENDING:], (-1, len(self._space))))
+            model = Posterior(self._fitted_kernel(base), self._groups, points, targets, running)
+            expected = model.predict(points)[0]
 
-    def _propose(
-        self, pending: Sequence[Rows], tried: Collection[bytes], rng: np.random.Generator
-    ) -> Rows:
-        rows, heights, targets = self._training_set(self._count)
-        height = heights.max()
-        running = self._points(np.reshape(pending, (-1, len(self._space))), height)
-        model = Posterior(
-            self._fitted_kernel(), self._groups, self._points(rows, heights), targets, running
-        )
-        expected = model.predict(self._points(rows, height))[0]
+            def improvement(candidates: Rows) -> Floats:
+                means, deviations = model.predict(self._points(candidates))
+                z = (expected.min() - means) / deviations
+                gains: Floats = deviations * (z * ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
+                gains[[encoding.key(row) in tried for row in candidates]] = -1
+                return gains
 
-        def improvement(candidates: Rows) -> Floats:
-            means, deviations = model.predict(self._points(candidates, height))
-            z = (expected.min() - means) / deviations
-            gains: Floats = deviations * (z * ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
-            gains[[encoding.key(row) in tried for row in candidates]] = -1
-            return gains
-
-        candidates = encoding.sample(self._space, _CANDIDATES, rng)
-        gains = improvement(candidates)
-        centres = rows[np.argsort(expected)[:8]]
-        for step in (0.2, 0.08):
-            near = self._neighbours(centres, step, rng)
-            candidates, gains = np.concatenate([candidates, near]), np.r_[gains, improvement(near)]
-            centres = candidates[np.argsort(-gains)[:4]]
-        best: Rows = centres[0]
+            candidates = self._draws_far_from(np.concatenate([points, running]), rng)
+            gains = improvement(candidates)
+            centres = rows[np.argsort(expected)[:8]]
+            for step in _REFINING_STEPS if refining else ():
+                near = self._neighbours(centres, step, rng)
+                candidates = np.concatenate([candidates, near])
+                gains = np.r_[gains, improvement(near)]
+                centres = candidates[np.argsort(-gains)[:4]]
+        best: Rows = candidates[gains.argmax()]
         return best
 
-    def _training_set(self, count: int) -> tuple[Rows, Floats, Floats]:
-        """Of the first `count` results: the best, and an even spread of the others."""
+    def _training_set(self, count: int, base: int) -> tuple[Rows, Floats]:
+        """Of the trials in the first `count` results: the best, and an even spread of the rest."""
         table = self._table[:count]
-        if count > _MOST_POINTS:
-            order = np.argsort(table[:, -1], kind="stable")
-            half = _MOST_POINTS // 2
-            table = table[np.r_[order[:half], order[np.linspace(half, count - 1, half, dtype=int)]]]
-        # Ranks, so that neither a huge loss nor a failure distorts the rest.
-        _, places, ties = np.unique(table[:, -1], return_inverse=True, return_counts=True)
-        ranks = (np.cumsum(ties) - ties / 2)[places]
-        return table[:, :-2], table[:, -2], ndtri(ranks / len(table))
+        trials, rungs, losses, outlooks = table[:, -4:].T
+        if base:
+            chosen, merits = np.flatnonzero(rungs == base), losses
+        else:
+            chosen, merits = count - 1 - np.unique(trials[::-1], return_index=True)[1], outlooks
+        chosen = chosen[np.argsort(merits[chosen], kind="stable")]
+        targets = _evened(merits[chosen])
+        kept = np.arange(len(chosen))
+        if len(kept) > _MOST_POINTS:
+            best = _MOST_POINTS * 2 // 3
+            kept = np.r_[:best, np.linspace(best, len(kept) - 1, _MOST_POINTS - best, dtype=int)]
+        return table[chosen[kept], :-4], targets[kept]
 
-    def _fitted_kernel(self) -> Floats:
-        count = 2
-        while (more := int(count * _REFIT_GROWTH) + 1) <= self._count:
-            count = more
-        if not self._kernel or self._kernel[0] != count:
-            rows, heights, targets = self._training_set(count)
-            self._kernel = count, fit_kernel(self._points(rows, heights), targets, self._groups)
+    def _fitted_kernel(self, base: int) -> Floats:
+        """It is refitted each time that the results on the rung `base` have grown by a share."""
+        on_base = np.flatnonzero(self._table[: self._count, -3] == base)
+        enough = 1
+        while (more := int(enough * _REFIT_GROWTH) + 1) <= len(on_base):
+            enough = more
+        key = int(on_base[enough - 1]) + 1, base
+        if not self._kernel or self._kernel[0] != key:
+            rows, targets = self._training_set(*key)
+            self._kernel = key, fit_kernel(self._points(rows), targets, self._groups)
         return self._kernel[1]
 
-    def _points(self, rows: Rows, heights: Floats | float) -> Floats:
+    def _points(self, rows: Rows) -> Floats:
         """Rows as the kernel reads them. Any two unordered choices are a distance of 1 apart."""
         columns = []
         for column, size, unordered in zip(rows.T, self._sizes, self._unordered, strict=True):
             if unordered:
                 columns.append((column[:, None] == np.arange(size)) * 0.5**0.5)
             else:
-                columns.append(np.nan_to_num(column / max(1, size - 1), nan=0.5)[:, None])
-        return np.hstack([*columns, np.broadcast_to(heights, len(rows))[:, None]])
+                columns.append(np.where(np.isnan(column), 0.5, column / max(1, size - 1))[:, None])
+        return np.hstack(columns)
+
+    def _draws_far_from(self, points: Floats, rng: np.random.Generator) -> Rows:
+        """The farther half. Near copies of a leader teach little, and crowd out the promotions."""
+        count = np.clip(_DRAWN_FOR_EACH_PARAMETER * len(self._space), _LEAST_DRAWN, _MOST_DRAWN)
+        drawn = encoding.sample(self._space, int(count), rng)
+        stretched = (drawn + (2 * drawn - 1) * _PAST_THE_ENDS).clip(0, 1)
+        rows = self._legal(np.where(self._sizes > 0, drawn, stretched), rng)
+        rows = rows if len(rows) else drawn
+        distances = cdist(self._points(rows), points, "sqeuclidean").min(axis=1)
+        far: Rows = rows[distances >= np.median(distances)]
+        return far
 
     def _neighbours(self, centres: Rows, step: float, rng: np.random.Generator) -> Rows:
-        rows = centres[rng.integers(len(centres), size=_CANDIDATES)]
-        fresh = encoding.sample_unconstrained(self._space, _CANDIDATES, rng)
+        rows = centres[rng.integers(len(centres), size=_NEIGHBOURS)]
         moved = (rows + rng.normal(0, step, rows.shape) * (rng.random(rows.shape) < 0.7)).clip(0, 1)
-        listed = self._sizes > 0
-        redrawn = np.isnan(rows) | (listed & (rng.random(rows.shape) < step * 1.5))
-        rows = np.where(redrawn, fresh, np.where(listed, rows, moved))
+        redrawn = rng.random(rows.shape) < step * 1.5
+        return self._legal(np.where(self._sizes > 0, np.where(redrawn, np.nan, rows), moved), rng)
+
+    def _legal(self, rows: Rows, rng: np.random.Generator) -> Rows:
+        """Blanks are drawn anew first, since a parent that moved may make them active."""
+        if (blank := np.isnan(rows)).any():
+            rows = np.where(blank, encoding.sample_unconstrained(self._space, len(rows), rng), rows)
         return encoding.allowed(self._space, encoding.snap(self._space, rows))
+
+
+def _evened(merits: Floats) -> Floats:
+    """Ranks keep a huge loss or a failure from distorting the rest, but forget how far ahead the
+    best are. So this is half ranks, and half the distances among the good results."""
+    ranks = ndtri((rankdata(merits) - 0.5) / len(merits))
+    finite = merits[np.isfinite(merits)]
+    best, fair = np.quantile(finite, [0, _GOOD_SHARE]) if len(finite) else (0, 0)
+    lead = np.minimum(merits - fair, 0) / (fair - best or 1)
+    mixed = ranks + 3 * lead + 0.3 * np.maximum(ranks - ndtri(_GOOD_SHARE), 0)
+    evened: Floats = (mixed - mixed.mean()) / (mixed.std() or 1)
+    return evened

@@ -1,8 +1,6 @@
-"""The budgets of successive halving, and who stands where."""
+"""The budgets of successive halving."""
 
 import math
-from bisect import bisect_left, insort
-from dataclasses import dataclass, field
 
 from hpo.errors import InputError
 
@@ -23,28 +21,3 @@ def rung_budgets(min_budget: float, max_budget: float, eta: float) -> list[float
     ):
         budgets.append(lower)
     return budgets[::-1]
-
-
-@dataclass
-class Contest:
-    """Trials that compete for promotion from one rung, as (loss, trial), best first."""
-
-    ranked: list[tuple[float, int]] = field(default_factory=list)
-    waiting: list[tuple[float, int]] = field(default_factory=list)  # those not yet promoted
-
-    def enter(self, loss: float, trial: int) -> None:
-        insort(self.ranked, (loss, trial))
-        if loss < math.inf:
-            insort(self.waiting, (loss, trial))
-
-    def promote(self, loss: float, trial: int) -> None:
-        del self.waiting[bisect_left(self.waiting, (loss, trial))]
-
-    def best_waiting(self, share: float) -> tuple[float, int] | None:
-        """The best trial not yet promoted, if it is within the best `share` of all."""
-        if (
-            self.waiting
-            and bisect_left(self.ranked, self.waiting[0]) + 1 <= len(self.ranked) * share + 1e-9
-        ):
-            return self.waiting[0]
-        return None

@@ -14,6 +14,7 @@ from ConfigSpace import (
     ForbiddenAndConjunction,
     ForbiddenEqualsClause,
     Integer,
+    Normal,
     OrdinalHyperparameter,
 )
 from hypothesis import given, settings
@@ -143,3 +144,57 @@ def test_the_gaussian_process_agrees_with_scikit_learns_and_finds_the_idle_colum
         theirs.fit(points, targets).predict(others, return_std=True),
         atol=1e-7,
     )
+
+
+def bowl(config, centre):
+    return sum((config[name] - centre) ** 2 for name in "xy")
+
+
+def test_a_curve_that_still_falls_outranks_one_that_has_levelled():
+    curves = {0: [0.5, 0.5, 0.5], 1: [0.6, 0.6, 0.6], 2: [0.9, 0.7, 0.55]}
+
+    def promoted(given):
+        optimizer = hpo.Optimizer(ConfigurationSpace({"x": (0.0, 1.0)}), 3, 9)
+        for job in [optimizer.ask() for _ in curves]:
+            optimizer.tell(job, curves[job.trial][-1], curve=given(curves[job.trial]))
+        return {optimizer.ask().trial for _ in range(3)} & {0, 2}
+
+    assert promoted(np.array) == promoted(lambda curve: dict(enumerate(curve, 1))) == {2}
+    assert promoted(lambda curve: None) == {0}
+
+
+@pytest.mark.parametrize("misleads", [False, True])
+def test_trials_start_higher_only_where_the_first_rungs_mislead(misleads):
+    def loss(config, budget):
+        return bowl(config, 0.9 if misleads and budget < 9 else 0.25) + 1 / budget
+
+    space = ConfigurationSpace({"x": (0.0, 1.0), "y": (0.0, 1.0)})
+    for seed in range(3):
+        jobs = drive(hpo.Optimizer(space, 1, 27, seed=seed), 810, loss)
+        late = jobs[len(jobs) * 2 // 3 :]
+        rungs = Counter(job.budget for job in late)
+        assert (rungs[9] > 0.8 * rungs[1]) == misleads
+        assert min(bowl(job.config, 0.25) for job in jobs if job.budget == 27) < 0.002
+
+
+def test_a_warm_start_is_tried_first_as_near_as_the_space_allows():
+    earlier = [
+        {"kind": "b", "rate": 5.0, "units": 100.4, "depth": 5, "gone": 1, "momentum": 0.9},
+        {"kind": "c", "flag": True},  # forbidden here
+        {"kind": "z", "momentum": 0.9, "rate": "fast"},
+    ]
+    space = mixed_space()
+    jobs = drive(hpo.Optimizer(space, 1, 9, warm_start=earlier), 30)
+    default = dict(space.get_default_configuration())
+    trials = {job.trial: job for job in jobs}
+    nearest = {"kind": "b", "rate": 1.0, "units": 100, "depth": 4, "momentum": 0.9}
+    assert trials[0].config == default | nearest and trials[0].budget == 9
+    assert trials[1].config == pytest.approx(default)
+    assert [trials[number].origin for number in range(3)] == ["imported", "imported", "random"]
+
+
+def test_a_prior_in_the_space_guides_the_proposals():
+    space = ConfigurationSpace()
+    space.add(Float("x", (0, 1), distribution=Normal(0.8, 0.05)), Float("y", (0, 1)))
+    jobs = drive(hpo.Optimizer(space, 1, 1), 40, lambda config, _: config["y"])
+    assert 0.7 < median(job.config["x"] for job in jobs if job.origin == "model") < 0.95

@@ -1,0 +1,175 @@
+"""A dry run: times a few steps on the study's workers, and forecasts its hours, memory and disk."""
+
+import logging
+import math
+import tempfile
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ConfigSpace import ConfigurationSpace
+from numpy.typing import NDArray
+
+from hpo.errors import HpoError
+from hpo.running import Work, carry_out
+from hpo.search.agenda import FixedAgenda, causes
+from hpo.search.rehearsal import rehearse
+from hpo.spaces import encoding
+from hpo.spaces.encoding import Config
+from hpo.spaces.stored import listed_values
+from hpo.store import LOGS, read_store
+from hpo.studies import Search
+from hpo.text_study import Prepared, prepare
+from hpo.workers.cache import inputs_folder
+from hpo.workers.folders import list_files
+from hpo.workers.job import Job
+from hpo.workers.timing import Timing, Timings
+
+_CONFIGS = 20
+_REHEARSALS = 9
+_TRAININGS_REHEARSED = 30  # or four for each worker; a longer study is scaled from that
+_RIDGE = 0.1
+
+log = logging.getLogger("hpo")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forecast:
+    workers: int
+    hours: float
+    hours_range: tuple[float, float]  # by where in the space the search comes to dwell
+    epochs: int
+    trials: int
+    epoch_seconds_range: tuple[float, float]  # of the configs timed
+    memory_gb: float  # for each worker
+    gpu_memory_gb: float
+    disk_gb: float  # checkpoints at their most, and the corpus store and vectors
+    failures: list[str]
+
+
+def forecast(path: Path, beside: Path, changes: Mapping[str, Any] | None = None) -> Forecast:
+    """Its scratch folder lies in `beside`, so that it times the disk that the study will use."""
+    prepared = prepare(path, changes)
+    search = prepared.search
+    with tempfile.TemporaryDirectory(prefix="hpo-dry-run-", dir=beside) as scratch:
+        timed, failures, workers = _time(prepared, Path(scratch))
+    costs = _Costs(search.space, timed)
+    plays = np.array([_play(search, costs, workers, seed) for seed in range(_REHEARSALS)])
+    seconds, epochs, trials, checkpoint_bytes = np.median(plays, axis=0)
+    timings = [each for _, each in timed]
+    inputs = (list_files(inputs_folder() / name) for name in prepared.objective.recipe.inputs)
+    input_bytes = sum(size for files in inputs for size, _ in files.values())
+    kept_bytes = min(checkpoint_bytes, prepared.file.workers.checkpoint_gb * 1e9)
+    epoch_s = [each.epoch_s for each in timings]
+    return Forecast(
+        workers=workers,
+        hours=float(seconds) / 3600,
+        hours_range=(float(plays[:, 0].min()) / 3600, float(plays[:, 0].max()) / 3600),
+        epochs=round(epochs),
+        trials=round(trials),
+        epoch_seconds_range=(min(epoch_s), max(epoch_s)),
+        memory_gb=max(each.memory_bytes for each in timings) / 1e9,
+        gpu_memory_gb=max(each.gpu_bytes for each in timings) / 1e9,
+        disk_gb=float(input_bytes + kept_bytes) / 1e9,
+        failures=failures,
+    )
+
+
+def _time(prepared: Prepared, folder: Path) -> tuple[list[tuple[Job, Timings]], list[str], int]:
+    """On all the workers at once, since they slow each other down."""
+    configs = _spread(prepared.search.space)
+    jobs = [
+        Job(trial=trial, config=config, start=0, budget=1, seed=trial)
+        for trial, config in enumerate(configs)
+    ]
+    jobs += [each.job(0, 0) for each in prepared.search.references if each.purpose == "default"]
+    log.info(f"Timing a few steps of {len(jobs)} configs.")
+    agenda, settings = FixedAgenda(jobs), prepared.file.workers
+    work = Work(
+        agenda=agenda,
+        objective=Timing(prepared.objective),
+        identity={},
+        notes={"metric": "seconds", "limits": asdict(agenda.limits)},
+        workers=settings,
+        inputs=prepared.objective.recipe.inputs,
+    )
+    carry_out(work, folder)
+    contents = read_store(folder)
+    failed = [each.result for each in contents.ended if each.result.status != "ok"]
+    timed = [
+        (each.job, Timings.read(folder / LOGS / f"{each.job.name}.log"))
+        for each in contents.ended
+        if each.result.status == "ok"
+    ]
+    if all(job.is_reference for job, _ in timed):
+        raise HpoError(f"No config could be timed. {causes(failed)}")
+    joined = contents.notes["workers"].values()
+    nodes = len({each["node"] for each in joined})
+    # Batch jobs that were still queueing will bring as many workers as the others.
+    scale = max(1, settings.batch.jobs / nodes) if settings.batch else 1
+    return timed, sorted({str(each.error) for each in failed}), round(len(joined) * scale)
+
+
+def _spread(space: ConfigurationSpace) -> list[Config]:
+    """The config with every number at its highest, for the memory, and then random ones."""
+    rows = encoding.sample(space, _CONFIGS, np.random.default_rng(0))
+    counts = np.array([[len(listed_values(each)) for each in space.values()]])
+    highest = np.where(counts, counts - 1.0, 1.0)
+    return [encoding.decode(space, row) for row in (*encoding.allowed(space, highest), *rows)]
+
+
+class _Costs:
+    """Each cost as a product of powers of a config's numbers, fitted to the configs timed."""
+
+    def __init__(self, space: ConfigurationSpace, timed: list[tuple[Job, Timings]]) -> None:
+        self._space = space
+        self.loading_s = max(each.loading_s for _, each in timed)
+        measured = np.array([(t.job_s, t.epoch_s, t.checkpoint_bytes) for _, t in timed])
+        in_space = np.array([not job.is_reference for job, _ in timed])
+        self._default = measured[~in_space if not in_space.all() else in_space].mean(axis=0)
+        features = np.array([self._features(job.config) for job, _ in timed])[in_space]
+        logs = np.log(measured[in_space] + 1e-6)
+        self._centre, self._level = features.mean(axis=0), logs.mean(axis=0)
+        features -= self._centre
+        gram = features.T @ features + _RIDGE * np.eye(features.shape[1])
+        self._powers = np.linalg.solve(gram, features.T @ (logs - self._level))
+
+    def of(self, job: Job) -> NDArray[np.float64]:
+        """Seconds for a job and for an epoch, and a checkpoint's bytes."""
+        if job.is_reference:  # a baseline's one fit is taken for one epoch of the default
+            return np.asarray(self._default)
+        powers = (self._features(job.config) - self._centre) @ self._powers
+        return np.asarray(np.exp(self._level + powers))
+
+    def seconds(self, job: Job) -> float:
+        job_s, epoch_s, _ = self.of(job)
+        return float(job_s + job.cost * epoch_s)
+
+    def _features(self, config: Config) -> NDArray[np.float64]:
+        features: list[float] = []
+        for name, parameter in self._space.items():
+            value, choices = config.get(name), listed_values(parameter)
+            if any(isinstance(each, str) for each in choices):
+                features += [value == each for each in choices]
+            else:  # rates and shares cost nothing, unless they are switched off
+                features.append(math.log(value) if type(value) is int and value else not value)
+        return np.array(features, dtype=float)
+
+
+def _play(search: Search, costs: _Costs, workers: int, seed: int) -> tuple[float, ...]:
+    """Seconds, epochs, trials and the bytes of their checkpoints."""
+    limits = search.agenda().limits
+    whole = min(limits.budget, limits.planned_budget)
+    rehearsed = max(_TRAININGS_REHEARSED, 4 * workers) * search.max_budget
+    shorter = replace(search, hours=None, seed=seed)
+    if whole > rehearsed:
+        shorter = replace(shorter, total_budget=rehearsed)
+    play = rehearse(shorter.agenda(), search.space, costs.seconds, workers, seed)
+    epochs = sum(job.cost for job in play.jobs)
+    firsts = [job for job in play.jobs if job.purpose == "search" and not job.start]
+    scale = min(max(1, whole / rehearsed), limits.seconds / play.seconds)
+    seconds = min(limits.seconds, costs.loading_s + play.seconds * scale)
+    kept = sum(costs.of(job)[2] for job in firsts if job.budget < search.max_budget)
+    return seconds, epochs * scale, len(firsts) * scale, kept * scale
