@@ -109,7 +109,7 @@ def _on_parameters(
 
 
 def _on_evidence(tables: StudyTables, importance: Importance) -> Iterator[Advice]:
-    if tables.can_check and tables.check is None:
+    if tables.can_check and not (tables.check and tables.best_trial in tables.check.trials):
         yield Advice(
             "Run hpo check before you export",
             "The search trained on subsets. On all the data, another config or another number of "

@@ -66,6 +66,8 @@ class Chart:
             axes = self.draw()
             assert isinstance(axes.figure, Figure)
             if alone:
+                for each in axes.figure.axes:
+                    each.yaxis.label.set_visible(True)
                 axes.set_title(self.title, loc="left", fontweight="bold", pad=18)
                 if axes.get_legend_handles_labels()[1]:
                     axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
@@ -87,6 +89,8 @@ def new_axes(size: tuple[float, float], **margins: float) -> Axes:
 
 
 def label_scores(axis: Axis, metric: str, count: int = 5) -> None:
+    if not axis.get_label_text():  # a page names the metric beside the chart
+        axis.set_label_text(metric, visible=False)
     axis.set_major_locator(ticker.MaxNLocator(count, steps=[1, 2, 5, 10]))
     if is_fraction(metric):
         axis.set_major_formatter(lambda value, _: f"{round(100 * value, 6) + 0.0:g}%")

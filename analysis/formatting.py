@@ -50,5 +50,10 @@ def format_list(names: Sequence[str]) -> str:
     return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
 
 
+def shorten_name(name: str, limit: int) -> str:
+    """Long names tend to share their start."""
+    return shorten(name[::-1], limit)[::-1]
+
+
 def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit - 1]}…"

@@ -125,7 +125,7 @@ def _estimate(
 
 
 def _never_varied(space: ConfigurationSpace, rows: Rows) -> dict[str, str]:
-    reasons = ["No trial switched it on.", "It had the same value in every trial."]
+    reasons = ["It was off in every trial with a score.", "Every scored trial had the same value."]
     counts = [len(np.unique(column[~np.isnan(column)])) for column in rows.T]
     return {
         name: reasons[count]

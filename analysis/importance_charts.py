@@ -19,7 +19,7 @@ from hpo.analysis.drawing import (
     ticks,
 )
 from hpo.analysis.findings import Effect, Importance
-from hpo.analysis.formatting import shorten
+from hpo.analysis.formatting import shorten, shorten_name
 from hpo.analysis.grid import Floats
 from hpo.analysis.tables import StudyTables
 
@@ -74,7 +74,7 @@ def pair_chart(tables: StudyTables, importance: Importance, pair: tuple[str, str
     )
     label_parameter(axes, ticks(first, 8), turned_bottom=0.33)
     axes.set_yticks([*(marks := ticks(second, 8))], [shorten(t, 7) for t in marks.values()])
-    axes.set(xlabel=shorten(pair[0], 36), ylabel=shorten(pair[1], 30))
+    axes.set(xlabel=shorten_name(pair[0], 36), ylabel=shorten_name(pair[1], 30))
     axes.tick_params(labelsize=8)
     axes.grid(visible=False)
     if tables.best_config.keys() >= set(pair):

@@ -23,7 +23,7 @@ from hpo.analysis.drawing import (
     thin,
     ticks,
 )
-from hpo.analysis.formatting import format_count, format_score, is_fraction, shorten
+from hpo.analysis.formatting import format_count, format_score, is_fraction, shorten_name
 from hpo.analysis.results import outlier_fences
 from hpo.analysis.subset_check import SubsetCheck, peak
 from hpo.analysis.tables import StudyTables
@@ -108,7 +108,7 @@ def parallel_chart(tables: StudyTables, ranked: pd.DataFrame, names: Sequence[st
         )
     axes.vlines(places, 0, 1, color=MUTED, linewidth=0.8)
     for place, (title, marks) in enumerate(zip([*names, tables.metric], labels, strict=True)):
-        axes.text(place, 1.07, shorten(title, 130 // len(labels)), ha="center", size=8.5)
+        axes.text(place, 1.07, shorten_name(title, 145 // len(labels)), ha="center", size=8.5)
         for height, text in marks.items():
             box = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
             axes.text(place + 0.04, height, text, va="center", size=7.5, color=MUTED, bbox=box)
@@ -150,7 +150,7 @@ def timeline_chart(tables: StudyTables) -> Axes:
     )
     axes.add_collection(bars)
     named = thin(min(len(workers), count), 16)
-    axes.set_yticks(named, [shorten(workers[lane][::-1], 20)[::-1] for lane in named], size=8)
+    axes.set_yticks(named, [shorten_name(workers[lane], 20) for lane in named], size=8)
     axes.set(xlim=(0, ends.max()), ylim=(count - 0.4, -0.6), xlabel=label)
     axes.grid(visible=False)
     return axes

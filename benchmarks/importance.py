@@ -103,7 +103,8 @@ def read_table(path: Path):
         if name.startswith("beta"):  # drawn log-uniformly in 1 - beta
             frame[name] = (1 - frame[name]).clip(lower=1e-7)
         is_log = given[name].log or name.startswith("beta")
-        space.add(Float(name, (frame[name].min(), frame[name].max()), log=is_log))
+        ends = 0.999 * frame[name].min(), 1.001 * frame[name].max()  # ConfigSpace rounds them
+        space.add(Float(name, ends, log=is_log))
     losses = table["error"][:, -1].astype(float)
     worst = np.nanquantile(losses, 0.95)
     return space, frame, np.nan_to_num(losses, nan=worst).clip(max=worst)

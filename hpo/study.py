@@ -83,6 +83,8 @@ class Study:
     def space(self) -> "ConfigurationSpace":
         from hpo.spaces.stored import space_from_plain
 
+        if "space" not in self.notes:
+            raise InputError(f"{self.folder} holds a check or a retraining. Give a study's folder.")
         return space_from_plain(self.notes["space"])
 
     def to_frame(self) -> "pd.DataFrame":

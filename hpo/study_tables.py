@@ -66,7 +66,7 @@ def curves_frame(study: "Study") -> pd.DataFrame:
 
 
 def study_tables(study: "Study", best: Best | None, entrants: dict[str, Entrant]) -> StudyTables:
-    status, facts = study.status(), study.notes.get("parameters", {})
+    space, status, facts = study.space, study.status(), study.notes.get("parameters", {})
     notes = study.notes
     return StudyTables(
         name=study.folder.resolve().name,
@@ -75,7 +75,7 @@ def study_tables(study: "Study", best: Best | None, entrants: dict[str, Entrant]
         metric=notes["metric"],
         direction=notes["direction"],
         budget_unit=notes["budget_unit"],
-        space=study.space,
+        space=space,
         fixed=notes.get("fixed", {}),
         configs={job.trial: job.config for job in study.jobs},
         jobs=jobs_frame(study),

@@ -101,8 +101,8 @@ def dashboard(
     from hpo.analysis.dashboard import Dashboard
     from hpo.study import load_study
 
-    load_study(folder)
     with Dashboard(lambda: load_study(folder).tables, port) as server:
+        server.latest()  # a wrong folder is refused now, and not in the browser
         print(server.link, flush=True)
         forward = f"{server.server_port}:127.0.0.1:{server.server_port}"
         log.info(f"From another machine, first run there: ssh -L {forward} HOST. Ctrl-C stops it.")

@@ -45,6 +45,8 @@ def test_a_check_resumes_needs_no_test_set_and_sets_the_exported_epochs(
     assert reported["check"] == found
     assert "Trained again on 1,600 documents" in (folder / "report.html").read_text()
 
+    with pytest.raises(api.InputError, match="holds a check"):
+        api.load_study(folder / "check").report()
     with pytest.raises(api.InputError, match="the data's fingerprint has changed"):
         api.check(folder, changes={"data.train": str(synthetic / "test.jsonl")})
     with pytest.raises(api.InputError, match=r"cannot change search\.seed"):
