@@ -80,7 +80,7 @@ class SubsetCheck:
         if self.failed:
             found.append(f"Failed in the check: trial {', '.join(map(str, self.failed))}.")
         if not self.finished:
-            found.append("The check is not finished. The same `hpo check` command carries on.")
+            found.append("The check is not finished. The same command carries on.")
         return found
 
     def to_dict(self) -> dict[str, Any]:
@@ -128,9 +128,11 @@ class SubsetCheck:
         if by_epochs:
             epochs = (
                 f"On the full data the best config peaks at epoch {self.full_epochs}. Keeping the "
-                f"subset's {subset} would lose {self._gap(by_epochs)}, so `hpo export` now "
+                f"subset's {subset} would lose {self._gap(by_epochs)}, so an export now "
                 f"writes {self.full_epochs}."
             )
+        if self.full_epochs == max(self.trials[self.winner].full) != 1:
+            epochs += " That is the last epoch tried, so more may be better still."
         return [picking, epochs]
 
     def _gap(self, gap: float) -> str:
