@@ -22,6 +22,7 @@ from hpo.spaces.stored import listed_values
 from hpo.store import LOGS, read_store
 from hpo.studies import Search
 from hpo.text_study import Prepared, prepare
+from hpo.warm_start import best_configs
 from hpo.workers.cache import inputs_folder
 from hpo.workers.folders import list_files
 from hpo.workers.job import Job
@@ -29,7 +30,8 @@ from hpo.workers.timing import Timing, Timings
 
 _CONFIGS = 20
 _REHEARSALS = 9
-_TRAININGS_REHEARSED = 30  # or four for each worker; a longer study is scaled from that
+# Enough for a whole round of finalists, or four for each worker. A longer search goes on alike.
+_TRAININGS_REHEARSED = 45
 _RIDGE = 0.1
 
 log = logging.getLogger("hpo")
@@ -53,6 +55,9 @@ def forecast(path: Path, beside: Path, changes: Mapping[str, Any] | None = None)
     """Its scratch folder lies in `beside`, so that it times the disk that the study will use."""
     prepared = prepare(path, changes)
     search = prepared.search
+    if earlier := prepared.file.search.warm_start:
+        search = replace(search, warm_start=best_configs(list(map(Path, earlier)), search.space))
+        search.agenda()  # its faults should not wait for the timing
     with tempfile.TemporaryDirectory(prefix="hpo-dry-run-", dir=beside) as scratch:
         timed, failures, workers = _time(prepared, Path(scratch))
     costs = _Costs(search.space, timed)
@@ -126,7 +131,7 @@ class _Costs:
     def __init__(self, space: ConfigurationSpace, timed: list[tuple[Job, Timings]]) -> None:
         self._space = space
         self.loading_s = max(each.loading_s for _, each in timed)
-        measured = np.array([(t.job_s, t.epoch_s, t.checkpoint_bytes) for _, t in timed])
+        measured = np.array([(t.trial_s, t.job_s, t.epoch_s, t.checkpoint_bytes) for _, t in timed])
         in_space = np.array([not job.is_reference for job, _ in timed])
         self._default = measured[~in_space if not in_space.all() else in_space].mean(axis=0)
         features = np.array([self._features(job.config) for job, _ in timed])[in_space]
@@ -137,15 +142,15 @@ class _Costs:
         self._powers = np.linalg.solve(gram, features.T @ (logs - self._level))
 
     def of(self, job: Job) -> NDArray[np.float64]:
-        """Seconds for a job and for an epoch, and a checkpoint's bytes."""
+        """Seconds for a trial, a job and an epoch, and a checkpoint's bytes."""
         if job.is_reference:  # a baseline's one fit is taken for one epoch of the default
             return np.asarray(self._default)
         powers = (self._features(job.config) - self._centre) @ self._powers
         return np.asarray(np.exp(self._level + powers))
 
     def seconds(self, job: Job) -> float:
-        job_s, epoch_s, _ = self.of(job)
-        return float(job_s + job.cost * epoch_s)
+        trial_s, job_s, epoch_s, _ = self.of(job)
+        return float(trial_s * (not job.start) + job_s + job.cost * epoch_s)
 
     def _features(self, config: Config) -> NDArray[np.float64]:
         features: list[float] = []
@@ -161,15 +166,20 @@ class _Costs:
 def _play(search: Search, costs: _Costs, workers: int, seed: int) -> tuple[float, ...]:
     """Seconds, epochs, trials and the bytes of their checkpoints."""
     limits = search.agenda().limits
-    whole = min(limits.budget, limits.planned_budget)
     rehearsed = max(_TRAININGS_REHEARSED, 4 * workers) * search.max_budget
+    is_cut = min(limits.budget, limits.planned_budget) > rehearsed
     shorter = replace(search, hours=None, seed=seed)
-    if whole > rehearsed:
-        shorter = replace(shorter, total_budget=rehearsed)
+    shorter = replace(shorter, total_budget=rehearsed) if is_cut else shorter
     play = rehearse(shorter.agenda(), search.space, costs.seconds, workers, seed)
-    epochs = sum(job.cost for job in play.jobs)
-    firsts = [job for job in play.jobs if job.purpose == "search" and not job.start]
-    scale = min(max(1, whole / rehearsed), limits.seconds / play.seconds)
-    seconds = min(limits.seconds, costs.loading_s + play.seconds * scale)
-    kept = sum(costs.of(job)[2] for job in firsts if job.budget < search.max_budget)
-    return seconds, epochs * scale, len(firsts) * scale, kept * scale
+    searching = [job for job in play.jobs if job.purpose == "search"]
+    epochs, search_epochs = (sum(job.cost for job in jobs) for jobs in (play.jobs, searching))
+    seconds = costs.loading_s + play.seconds
+    search_s = sum(map(costs.seconds, searching)) / workers
+    # The finalists, and the idle workers at the end, come once however long the search is.
+    more = min(limits.budget - epochs, limits.planned_budget - search_epochs) if is_cut else 0
+    repeats = min(more / search_epochs, max(0, limits.seconds - seconds) / search_s)
+    share = min(1, limits.seconds / seconds)
+    firsts = [job for job in searching if not job.start]
+    kept = sum(costs.of(job)[-1] for job in firsts if job.budget < search.max_budget)
+    once = np.array([seconds, epochs, len(firsts), kept])
+    return tuple(share * once + repeats * np.array([search_s, search_epochs, len(firsts), kept]))

@@ -3,7 +3,6 @@
 import math
 import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from importlib.metadata import version
@@ -255,9 +254,16 @@ def run_search(
 def _warm_configs(folder: Path, sources: Sequence[Path], space: ConfigurationSpace) -> list[Config]:
     """A study that has begun keeps its own, since the earlier ones may have changed or gone."""
     check_space(space)
-    with suppress(InputError):  # there is no study yet
-        return list(read_store(folder).notes.get("warm_start", []))
-    return best_configs(sources, space)
+    try:
+        kept: list[Config] = read_store(folder).notes.get("warm_start", [])
+    except InputError:  # there is no study yet
+        return best_configs(sources, space)
+    if not kept:
+        raise InputError(
+            f"{folder} began without a warm start, and it is too late for one. "
+            "Remove warm_start, or give a new folder."
+        )
+    return kept
 
 
 def default_reference(config: Config, budget: float) -> Reference:

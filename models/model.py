@@ -61,6 +61,11 @@ class Ranker(ABC):
         """For each text, the evidence for its entry of `labels`, from the top level down."""
         raise cannot_explain()
 
+    @property
+    def pretraining_epochs(self) -> int:
+        """Passes over the texts that count as part of the first epoch."""
+        return 0
+
     def lowered_precision(self) -> AbstractContextManager[object]:
         """Within it, ranking may be as rough as training is."""
         return nullcontext()

@@ -24,7 +24,8 @@ _is_warm = False  # whether this process has loaded its libraries and kernels
 @dataclass(frozen=True, kw_only=True)
 class Timings:
     loading_s: float  # once in each process
-    job_s: float  # to build the model, and to save and restore it
+    trial_s: float  # before a trial's first epoch
+    job_s: float  # to build the model, take a first step, and save and restore it
     epoch_s: float  # to train and validate
     checkpoint_bytes: int
     memory_bytes: int  # the process's peak so far
@@ -47,14 +48,16 @@ class Timing:
         began = time.perf_counter()
         if not _is_warm:
             run = self.scoring.begin(job)
-            _seconds_per_epoch(job, run.trainer, 0)
+            _time_training(job, run.trainer, 0)
             run.score(np.arange(1))
             _is_warm = True
             del run
         loaded = time.perf_counter()
         run = self.scoring.begin(job)
         built = time.perf_counter()
-        epoch_s = _seconds_per_epoch(job, run.trainer, _TRAINING_S) + _validation_s(run)
+        starting_s, first_epoch_s = _time_training(job, run.trainer, _TRAINING_S)
+        pass_s = first_epoch_s / (1 + run.trainer.model.pretraining_epochs)
+        epoch_s = pass_s + _validation_s(run)
         scored = time.perf_counter()
         run.trainer.save(job.folder)
         run.trainer.restore(job.folder)
@@ -62,7 +65,8 @@ class Timing:
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         timings = Timings(
             loading_s=loaded - began,
-            job_s=built - loaded + time.perf_counter() - scored,
+            trial_s=first_epoch_s - pass_s,
+            job_s=built - loaded + starting_s + time.perf_counter() - scored,
             epoch_s=epoch_s,
             checkpoint_bytes=sum(size for size, _ in list_files(job.folder).values()),
             memory_bytes=peak if sys.platform == "darwin" else peak * 1024,
@@ -74,8 +78,8 @@ class Timing:
         return epoch_s
 
 
-def _seconds_per_epoch(job: RunningJob, trainer: Learner, least_s: float) -> float:
-    """The first step also allocates, so it is left out where there are others."""
+def _time_training(job: RunningJob, trainer: Learner, least_s: float) -> tuple[float, float]:
+    """What the first step takes beyond the others, and the first epoch without that."""
     marks = [(time.perf_counter(), 0.0)]
 
     def has_enough() -> bool:
@@ -85,9 +89,12 @@ def _seconds_per_epoch(job: RunningJob, trainer: Learner, least_s: float) -> flo
         return job.should_stop() or timed
 
     if trainer.train_epoch(has_enough) is not None:
-        return time.perf_counter() - marks[0][0]
-    (first_s, first), (last_s, last) = marks[min(1, len(marks) - 1)], marks[-1]
-    return (last_s - first_s) / (last - first) if last > first else 0
+        marks.append((time.perf_counter(), 1.0))
+    if len(marks) < 3:
+        return 0, marks[-1][0] - marks[0][0]
+    (began, _), (first_s, first), *_, (last_s, last) = marks
+    epoch_s = (last_s - first_s) / (last - first)
+    return max(0, first_s - began - first * epoch_s), epoch_s
 
 
 def _validation_s(run: Run) -> float:

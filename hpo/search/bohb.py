@@ -8,7 +8,8 @@ from ConfigSpace import ConfigurationSpace
 
 from hpo.search.brackets import Bracket, open_bracket
 from hpo.search.generator import Generator
-from hpo.search.optimizer import Curve, check_space
+from hpo.search.optimizer import check_space
+from hpo.search.outlook import Curve
 from hpo.search.rungs import rung_budgets
 from hpo.workers.job import Job
 

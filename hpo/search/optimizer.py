@@ -9,15 +9,14 @@ import numpy as np
 from ConfigSpace import ConfigurationSpace
 
 from hpo.errors import InputError
-from hpo.search.ladder import Ladder, Mark
+from hpo.search.ladder import Ladder
+from hpo.search.outlook import FAILURE, Curve, by_budget, mark_at
 from hpo.search.proposals import Proposer
 from hpo.search.rungs import rung_budgets
 from hpo.spaces import encoding
 from hpo.spaces.encoding import Config, Rows
 from hpo.spaces.transfer import nearest_row
 from hpo.workers.job import Job
-
-Curve = Sequence[float] | Mapping[float, float]
 
 _RANDOM_EVERY = 5
 # Some random trials go far up whatever their results, to show whether the low rungs mislead:
@@ -110,10 +109,10 @@ class Optimizer:
         if asked is None or asked.name != job.name:
             raise InputError(f"The job {job.name} was told already, or is another optimiser's.")
         trial, ladder = self._trials[job.trial], self._ladder
-        mark = Mark(math.inf, math.inf)
+        mark = FAILURE
         if loss is not None and math.isfinite(loss):
-            trial.losses |= _by_budget(curve, job.budget) | {job.budget: float(loss)}
-            mark = Mark(float(loss), _outlook(trial.losses, job.budget))
+            trial.losses |= by_budget(curve, job.budget) | {job.budget: float(loss)}
+            mark = mark_at(trial.losses, job.budget)
         trial.seconds_per_budget = (seconds or 0) / job.cost
         del self._running[job.trial]
         ladder.record(job.trial, mark)
@@ -173,7 +172,7 @@ class Optimizer:
         base, parameters = self._ladder.base, len(self.space)
         affordable = 2 * self.budgets[-1] / self.budgets[base]
         enough = max(parameters + 2, min(2 * parameters, affordable))
-        return trial % _RANDOM_EVERY != 0 and self._proposer.successes(base) >= enough
+        return trial % _RANDOM_EVERY != 0 and self._ladder.successes(base) >= enough
 
     def _is_time_to_refine(self) -> bool:
         """Searching close to the best goes on while it finds better ones, and else grows rare."""
@@ -199,18 +198,6 @@ class RandomSearch(Optimizer):
 
     def _uses_model(self, trial: int) -> bool:
         return False
-
-
-def _by_budget(curve: Curve | None, budget: float) -> dict[float, float]:
-    if curve is None or isinstance(curve, Mapping):
-        return dict(curve or {})
-    return {budget - back: float(loss) for back, loss in enumerate(reversed(curve))}
-
-
-def _outlook(losses: Mapping[float, float], budget: float) -> float:
-    """A slow starter that is still falling fast may be worth more than one that has levelled."""
-    early = (loss for at, loss in losses.items() if 0 < at <= budget * 0.6 and math.isfinite(loss))
-    return losses[budget] - max(0, min(early, default=-math.inf) - losses[budget])
 
 
 OPTIMIZERS = {"async-bohb": Optimizer, "random": RandomSearch}

@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 from threadpoolctl import ThreadpoolController
 
 from hpo.search.gaussian_process import Floats, Posterior, fit_kernel
-from hpo.search.ladder import Mark
+from hpo.search.outlook import Mark, outlooks
 from hpo.spaces import encoding
 from hpo.spaces.encoding import Rows
 from hpo.spaces.stored import listed_values
@@ -46,10 +46,6 @@ class Proposer:
             self._table = np.concatenate([self._table, np.empty_like(self._table)])
         self._table[self._count] = [*row, trial, rung, *mark]
         self._count += 1
-
-    def successes(self, rung: int) -> int:
-        _, rungs, losses, _ = self._table[: self._count, -4:].T
-        return int(np.isfinite(losses[rungs == rung]).sum())
 
     def propose(
         self,
@@ -93,11 +89,12 @@ class Proposer:
     def _training_set(self, count: int, base: int) -> tuple[Rows, Floats]:
         """Of the trials in the first `count` results: the best, and an even spread of the rest."""
         table = self._table[:count]
-        trials, rungs, losses, outlooks = table[:, -4:].T
+        trials, rungs, losses, earlier = table[:, -4:].T
         if base:
             chosen, merits = np.flatnonzero(rungs == base), losses
         else:
-            chosen, merits = count - 1 - np.unique(trials[::-1], return_index=True)[1], outlooks
+            chosen = count - 1 - np.unique(trials[::-1], return_index=True)[1]
+            merits = outlooks(losses, earlier, losses.min())
         chosen = chosen[np.argsort(merits[chosen], kind="stable")]
         targets = _evened(merits[chosen])
         kept = np.arange(len(chosen))

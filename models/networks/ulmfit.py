@@ -59,6 +59,10 @@ class Ulmfit(FlatNetwork):
         )
         self.learns_language = False
 
+    @property
+    def pretraining_epochs(self) -> int:
+        return int(self.config["language_epochs"])
+
     @classmethod
     def start(cls, config: Config, task: Task, examples: Examples, start: Start) -> Learner:
         network = cls.prepared(config, task, examples, start)
@@ -150,7 +154,7 @@ class _TwoStages:
         self.model = network
         self._examples = examples
         self._start = start
-        self._language_epochs: int = network.config["language_epochs"]
+        self._language_epochs = network.pretraining_epochs
         self._labels: Trainer | None = None
 
     @property

@@ -122,7 +122,9 @@ def test_a_small_space_is_covered_before_anything_is_repeated_and_never_runs_dry
 
 def test_misuse_is_refused():
     optimizer = hpo.Optimizer(mixed_space(), 1, 9)
-    optimizer.tell(job := optimizer.ask(), 1.0)
+    with pytest.raises(hpo.InputError, match="list of losses"):
+        optimizer.tell(job := optimizer.ask(), 1.0, curve=[None])
+    optimizer.tell(job, 1.0)
     with pytest.raises(hpo.InputError, match="told already"):
         optimizer.tell(job, 1.0)
     with pytest.raises(hpo.InputError, match="from 9 to 1"):
@@ -151,7 +153,8 @@ def bowl(config, centre):
 
 
 def test_a_curve_that_still_falls_outranks_one_that_has_levelled():
-    curves = {0: [0.5, 0.5, 0.5], 1: [0.6, 0.6, 0.6], 2: [0.9, 0.7, 0.55]}
+    curves = {0: [0.5, 0.5, 0.5], 1: [0.3, 0.3, 0.3], 2: [0.9, 0.7, 0.55]}
+    curves |= dict.fromkeys(range(3, 9), (0.8, 0.8, 0.8))
 
     def promoted(given):
         optimizer = hpo.Optimizer(ConfigurationSpace({"x": (0.0, 1.0)}), 3, 9)
@@ -161,6 +164,18 @@ def test_a_curve_that_still_falls_outranks_one_that_has_levelled():
 
     assert promoted(np.array) == promoted(lambda curve: dict(enumerate(curve, 1))) == {2}
     assert promoted(lambda curve: None) == {0}
+
+
+@pytest.mark.parametrize("decay", [lambda budget: 1 / budget, lambda budget: 0.01 + 0.5**budget])
+def test_the_steep_fall_of_a_bad_start_does_not_make_it_a_leader(decay):
+    space = ConfigurationSpace({"x": (0.0, 1.0), "y": (0.0, 1.0)})
+    jobs = drive(
+        hpo.Optimizer(space, 1, 27),
+        300,
+        lambda config, budget: 0.1 + bowl(config, 0.3) * decay(budget),
+    )
+    finished = [bowl(job.config, 0.3) for job in jobs if job.budget == 27]
+    assert min(finished) < 0.002 and max(finished) < 0.05
 
 
 @pytest.mark.parametrize("misleads", [False, True])

@@ -49,10 +49,12 @@ def test_an_imported_table_warms_a_study_that_then_outlives_it(tmp_path):
     [
         (ConfigurationSpace({"w": (0.0, 1.0)}), {}, "shares a parameter"),
         (SPACE, {"optimizer": "bohb"}, "no warm start"),
+        (SPACE, {"directory": "a"}, "too late"),
         (SPACE, {"warm_start": "nowhere"}, "nowhere holds no study"),
     ],
 )
-def test_a_warm_start_that_cannot_help_is_refused(tmp_path, space, settings, cause):
+def test_a_warm_start_that_cannot_help_is_refused(tmp_path, monkeypatch, space, settings, cause):
+    monkeypatch.chdir(tmp_path)
     api.optimize(distance, SPACE, total_budget=5, workers=0, directory=tmp_path / "a")
     with pytest.raises(api.InputError, match=cause):
         api.optimize(distance, space, workers=0, **{"warm_start": [tmp_path / "a"]} | settings)
