@@ -27,9 +27,7 @@ LEAST_DOCUMENTS = 10
 DOCUMENTS_A_CLASS = 40  # a subset with fewer ranks configs unlike the whole data
 LARGE_DATA = 100_000
 WORDS_FOR_VECTORS = 200_000  # fewer teach them little
-TOTAL_EPOCHS = 810
-EPOCHS_IN_TIME = 300  # the hours should allow about this many
-HOURS = (0.5, 12)
+TOTAL_EPOCHS = 300
 
 
 @dataclass(frozen=True)
@@ -39,11 +37,10 @@ class _Means:
     documents: int  # for a trial to train on
     length: int
     filters: int
-    words_a_second: float  # a rough guess, for a core or a GPU
 
 
-_CPU = _Means(documents=20_000, length=1000, filters=1600, words_a_second=1.5e5)
-_GPU = _Means(documents=200_000, length=2500, filters=3000, words_a_second=5e6)
+_CPU = _Means(documents=20_000, length=1000, filters=1600)
+_GPU = _Means(documents=200_000, length=2500, filters=3000)
 
 
 def write_study(out: Path, sources: Mapping[str, Source], titles: Path | None = None) -> Summary:
@@ -64,12 +61,11 @@ def write_study(out: Path, sources: Mapping[str, Source], titles: Path | None = 
         read_titles(titles, LabelScheme(**summary["scheme"]))
     devices = plan_devices()
     means = _CPU if devices[0].gpu is None else _GPU
-    length = min(means.length, _round_up(train["lengths"]["p99"]))
     tables = {
         "data": _data(sources, summary, titles, out),
         "model": _model(train),
-        "parameters": _parameters(train, length, means),
-        "search": _search(summary, length, means, devices),
+        "parameters": _parameters(train, means),
+        "search": _search(summary, means),
         "workers": _workers(devices),
     }
     heading = (
@@ -115,19 +111,17 @@ def _single(value: Any) -> Any:
 
 def _model(train: Summary) -> Entries:
     entries: Entries = {"name": ("kim-cnn", "")}
-    if train["words"] >= WORDS_FOR_VECTORS:
-        entries["embeddings"] = "fasttext", "trained once, on the training texts"
-        entries["embedding_size"] = 100, ""
+    if train["words"] < WORDS_FOR_VECTORS:
+        entries["embeddings"] = "random", "the texts are too few to train fastText vectors on"
     return entries
 
 
-def _parameters(train: Summary, length: int, means: _Means) -> Entries:
-    """Narrow windows and regularisation, where the paper's space overfits thousands of texts."""
-    is_whole, is_short = length >= train["lengths"]["p99"], train["lengths"]["median"] < 40
-    is_large = train["documents"] > LARGE_DATA
-    dropped = _range(0.0, 0.3) if is_short or is_large else _range(0.25, 0.6)
+def _parameters(train: Summary, means: _Means) -> Entries:
+    """Only what the data's size or the device narrows. The extended space has the rest."""
+    length = min(means.length, _round_up(train["lengths"]["p99"]))
+    is_whole, is_large = length >= train["lengths"]["p99"], train["documents"] > LARGE_DATA
     words = _range(30_000, 100_000) if is_large else _range(10_000, 40_000)
-    entries: Entries = {
+    return {
         "learning_rate": (_range(5e-4 if is_large else 1e-3, 6e-3), ""),
         "batch_size": (_range(64, 256) if is_large else _range(32, 128), ""),
         "vocabulary_size": (words, "the most frequent words"),
@@ -135,25 +129,18 @@ def _parameters(train: Summary, length: int, means: _Means) -> Entries:
         "region_size": (_range(1, 5 if is_large else 3), "words in a window"),
         "region_count": (1, ""),
         "filters": (_range(600, means.filters), ""),
-        "dropout": (_range(0.1, 0.5), ""),
-        "word_dropout": (dropped, "the share of its words that a text loses in training"),
-        "label_smoothing": (_range(0.0, 0.2), ""),
-        "averaging": (0.3, "the model is the mean of its latest weights"),
     }
-    if train["words"] >= WORDS_FOR_VECTORS:
-        entries["vector_spread"] = 0.3, "the scale that the vectors start at"
-    return entries
 
 
 def _range(low: float, high: float) -> dict[str, float]:
     return {"low": low, "high": high}
 
 
-def _search(summary: Summary, length: int, means: _Means, devices: list[Device]) -> Entries:
+def _search(summary: Summary, means: _Means) -> Entries:
     train = summary["splits"]["train"]
     documents = train["documents"]
     wanted = max(means.documents, DOCUMENTS_A_CLASS * len(train["labels"]))
-    entries: Entries = {}
+    entries: Entries = {"space": ("extended", "for all that [parameters] leaves out")}
     if train["label_lists"]["alphabetical"]:
         entries["metric"] = "all_categories", "any of a document's labels counts: none is the main"
     if wanted >= documents / 2:
@@ -166,14 +153,10 @@ def _search(summary: Summary, length: int, means: _Means, devices: list[Device])
             share,
             f"trials train on {round(share * documents):,} documents",
         )
-    words = share * min(train["words"], documents * length)
-    units = len({each.gpu for each in devices} - {None}) or sum(each.threads for each in devices)
-    hours = EPOCHS_IN_TIME * words / (means.words_a_second * units) / 3600
     return entries | {
         "min_epochs": (4, "each trial gets these"),
         "max_epochs": (12, "the best third go on to these"),
-        "total_epochs": (TOTAL_EPOCHS, "the study stops after this many in all ..."),
-        "hours": (min(max(round(hours, 1), HOURS[0]), HOURS[1]), "... or after this long"),
+        "total_epochs": (TOTAL_EPOCHS, "in all: `hpo run --dry-run` says how long they take"),
     }
 
 

@@ -1,6 +1,7 @@
 """Evaluates a file of any model's predictions, matched to the documents by id."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -24,6 +25,7 @@ log = logging.getLogger("hpo")
 
 _FORM = 'Write each as {"id": "7", "labels": ["best", "second"]}, as `hpo predict --json` does.'
 _IDS_NAMED = 5
+_WHOLE_NUMBER = re.compile(r"^0*([1-9]\d*|0)(?:\.0+)?$")
 _COLUMNS = {"id", "labels", "label", *(f"label{rank}" for rank in range(1, 1000))}
 
 
@@ -38,11 +40,11 @@ def evaluate_predictions(path: Path, source: Source) -> Evaluation:
     if documents.scheme.kind == "patent":
         level = _choose_level(path, rows, source)
         documents = Documents(source, scheme=LabelScheme("patent", level))
+    rows = _match_ids(path, rows, documents)
     guesses = {}
     for identifier, row in rows.items():
         with naming(row.place):
             guesses[identifier] = documents.scheme.parse(row.labels)
-    _match_ids(path, rows, documents)
     if (most := max(map(len, guesses.values()))) < 3:
         log.warning(f"{path} gives at most {most} of the 3 labels that three_guesses looks at.")
     return Evaluation(documents, ((document, guesses[document.id]) for document in documents))
@@ -110,7 +112,8 @@ def _choose_level(path: Path, rows: Mapping[str, _Row], source: Source) -> str:
     return PATENT_LEVELS[depth - 1]
 
 
-def _match_ids(path: Path, rows: Mapping[str, _Row], documents: Documents) -> None:
+def _match_ids(path: Path, rows: Mapping[str, _Row], documents: Documents) -> dict[str, _Row]:
+    """The rows, by their ids as the data spells them."""
     data = ", ".join(documents.source.paths)
     ids = Counter(document.id for document in documents)
     if repeated := [identifier for identifier, uses in ids.items() if uses > 1]:
@@ -118,13 +121,23 @@ def _match_ids(path: Path, rows: Mapping[str, _Row], documents: Documents) -> No
             f"{data} repeats {_list_ids(repeated)}, so predictions cannot be matched to it. "
             "Give each document an id of its own, or name another column with --id."
         )
+    known = set(ids)
+    if documents.skipped:  # `hpo predict` answers those rows too
+        known.update(document.id for document in Documents(documents.source, labelled=False))
+    ours, theirs = _by_number(known), _by_number(rows)
+    if len(ours) == len(known) and len(theirs) == len(rows):  # else 7 and 007 are two documents
+        rows = {ours.get(number, written): rows[written] for number, written in theirs.items()}
     remedy = "Predict on the same data, or name its id column with --id."
     if missing := [identifier for identifier in ids if identifier not in rows]:
         raise InputError(f"{path} has no prediction for {_list_ids(missing)} of {data}. {remedy}")
-    if documents.skipped:  # `hpo predict` answers those rows too
-        ids.update(document.id for document in Documents(documents.source, labelled=False))
-    if extra := [identifier for identifier in rows if identifier not in ids]:
+    if extra := [identifier for identifier in rows if identifier not in known]:
         raise InputError(f"{rows[extra[0]].place}: {data} lacks {_list_ids(extra)}. {remedy}")
+    return dict(rows)
+
+
+def _by_number(ids: Collection[str]) -> dict[str, str]:
+    """Spreadsheets and pandas save the id 0123 as 123 or 123.0."""
+    return {_WHOLE_NUMBER.sub(r"\1", identifier): identifier for identifier in ids}
 
 
 def _list_ids(ids: Collection[str]) -> str:

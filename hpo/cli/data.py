@@ -1,6 +1,7 @@
 """The commands that come before a study: looking at the data, and writing a study file for it."""
 
 import logging
+import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
@@ -97,7 +98,9 @@ def init(
     if as_json:
         print_json({"study_file": str(out), **summary})
     else:
-        print(f"{describe_data(summary)}\n\nWrote {out}. Next: hpo run {out} --out runs/first")
+        run = f"hpo run {shlex.quote(str(out))}"
+        print(f"{describe_data(summary)}\n\nWrote {out}. Next:")
+        print(f"  {run} --dry-run         # how long it will take\n  {run} --out runs/first")
 
 
 def _sources(

@@ -23,7 +23,7 @@ LabelColumns = Annotated[
 ]
 IdColumn = Annotated[str | None, typer.Option("--id", help="The id column.")]
 Encoding = Annotated[
-    str | None, typer.Option(help="Of text files, such as cp1251. [default: found from the bytes]")
+    str | None, typer.Option(help="Of text files, such as cp1252. [default: Unicode]")
 ]
 
 _KEYS = "text|label_separator|label|id|date|level|encoding"

@@ -12,7 +12,7 @@ _CODE = re.compile(
     r"""(?P<section>[A-HY])
         (?:\ ?(?P<class>[0-9]{2})
           (?:\ ?(?P<subclass>[A-Z])
-            (?P<group>[ -]?[0-9]{0,4}\ ?[/:]\ ?[0-9]{1,6} | \ ?[0-9]{1,10})?
+            (?P<group>[ -]?[0-9]{0,4}\ ?[/:]\ ?[0-9]{0,6} | \ ?[0-9]{1,10})?
         )?)?
         (?:\ ?[(\[][0-9]{4}\.[0-9]{2}[)\]][IN]?       # version: (2006.01), or (2006.01)i
          | \ [0-9]{4}\.[0-9]{2}
@@ -48,9 +48,11 @@ def code_path(raw: str, depth: int = len(PATENT_LEVELS)) -> tuple[str, ...]:
     if match["group"] and depth > SUBCLASS_DEPTH:
         main_group, subgroup = _read_group(match["group"], raw)
         if main_group:  # offices do publish codes without one, such as G11B/85
-            path.append(f"{path[-1]} {int(main_group)}")
+            group = f"{path[-1]} {int(main_group)}"
+            # Every name must read back as itself, and C07D 401 could be C07D 4/01.
+            path.append(group if _is_whole_group(main_group) else f"{group}/")
             if subgroup:  # its digits are decimals: /62 and /620000 are the same
-                path.append(f"{path[-1]}/{subgroup.rstrip('0'):0<2}")
+                path.append(f"{group}/{subgroup.rstrip('0'):0<2}")
     return tuple(path[:depth])
 
 
@@ -65,11 +67,16 @@ def _read_group(group: str, raw: str) -> tuple[str, str]:
         return main_group, subgroup
     if len(digits) == 10:  # WIPO's fixed width: G06K0009620000
         return digits[:4], digits[4:]
-    if len(digits) >= 5 and digits.startswith("0"):  # G06K00962
+    if len(digits) >= 5 and 0 < int(digits[:3]) < 100:  # G06K00962
         return digits[:3], digits[3:]
-    if len(digits) <= 2 or (group.startswith(" ") and len(digits) <= 4):
+    if len(digits) <= 4 and _is_whole_group(digits):
         return digits, ""
     raise InputError(
         f"{raw!r} is ambiguous below the subclass: nothing shows where its main group ends. "
-        'Write it with a slash, or set data.level = "subclass".'
+        'Write a slash after the main group, or set data.level = "subclass".'
     )
+
+
+def _is_whole_group(digits: str) -> bool:
+    """A subgroup has at least two digits, so fewer than three leave no room for one."""
+    return int(digits) < 100

@@ -71,7 +71,9 @@ def _readings(spelling: str) -> dict[str, date]:
     """The day under each format that fits."""
     spaced = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", spelling)
     spaced = re.sub(r"(?:(?<=\d)(?:st|nd|rd|th)\b|[-/.,\s年月日])+", " ", spaced).strip()
-    found = {}
+    found: dict[str, date] = {}
+    if not re.search(r"\b\d{4}\b", spaced):  # trying each format on a million timestamps is slow
+        return found
     for form in _FORMATS:
         with suppress(ValueError):
             found[form] = datetime.strptime(spaced, form).date()

@@ -1,39 +1,40 @@
 """A data file as text."""
 
 import io
-import logging
+import json
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 
 from hpo.errors import InputError
 from hpo.models.corpus.files import MAX_RECORD_CHARACTERS
-from hpo.models.corpus.unpacking import HEAD_BYTES, DataFile, open_files
-
-log = logging.getLogger("hpo")
-
-# The answers of chardet that we act on. Its other code pages are often wrong on a few bytes.
-_TRUSTED = {"ascii": "utf-8", "cp1252": "cp1252", "iso8859-1": "cp1252"} | {
-    f"utf-{form}": f"utf-{form}"
-    for form in ("8", "8-sig", "16", "16-le", "16-be", "32", "32-le", "32-be")
-}
-_REMEDY = 'Save it as UTF-8 (in Excel, "CSV UTF-8"), or name its encoding, as in data.encoding = '
+from hpo.models.corpus.unpacking import DataFile, open_files
 
 
 class Text:
-    """Every kind of line ending becomes a newline."""
+    """Unicode, unless `encoding` names another. A code page is never guessed: its bytes are valid
+    in most others, and so are those of damaged UTF-8."""
 
     def __init__(self, file: DataFile, encoding: str | None) -> None:
-        self.name = file.name
-        self.encoding = encoding or _detect_encoding(file)
+        self.name, self._stream = file.name, file.stream
+        marked = json.detect_encoding(file.stream.peek())  # by its byte-order mark or its zeros
+        self.encoding = encoding if encoding and marked == "utf-8" else marked
         self._text = io.TextIOWrapper(file.stream, self.encoding)
+
+    def peek(self) -> str:
+        """How it starts."""
+        return self._stream.peek()[:1024].decode(self.encoding, "ignore")
+
+    def read_utf8(self, size: int, line: int) -> bytes:
+        """About `size` bytes. A file that is in UTF-8 already is passed on unchecked."""
+        is_utf8 = self.encoding in ("utf-8", "utf-8-sig")
+        return self._stream.read(size) if is_utf8 else self.read(size, line).encode()
 
     def read(self, characters: int, line: int) -> str:
         """`line` is where the caller has got to, for the message about a wrong byte."""
         try:
             return self._text.read(characters)
         except UnicodeError as error:
-            raise self._undecodable(error, f"line {line} or later") from error
+            raise self.undecodable(error, f"line {line} or later") from error
 
     def lines(self) -> Iterator[str]:
         number = 1
@@ -46,12 +47,15 @@ class Text:
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):  # decoding runs a block ahead of the lines
                 number += error.object[: error.start].count(b"\n")
-            raise self._undecodable(error, f"line {number}") from error
+            raise self.undecodable(error, f"line {number}") from error
 
-    def _undecodable(self, error: UnicodeError, where: str) -> InputError:
+    def undecodable(self, error: UnicodeError, where: str) -> InputError:
         return InputError(
             f"{self.name}, {where}: the encoding is not {self.encoding} "
-            f'({getattr(error, "reason", error)}). {_REMEDY}"cp1252".'
+            f"({getattr(error, 'reason', error)}), and bytes alone do not tell which it is. If "
+            "only this place is damaged, correct it. Otherwise save the file as UTF-8 (in Excel, "
+            '"CSV UTF-8"), or name the encoding of documents: data.encoding = "cp1252" is that '
+            "of Western Windows."
         )
 
 
@@ -65,30 +69,3 @@ def too_long(place: str) -> InputError:
 def read_lines(path: Path) -> Iterator[str]:
     for file in open_files(path, ()):
         yield from Text(file, None).lines()
-
-
-def _detect_encoding(file: DataFile) -> str:
-    import chardet
-
-    found = chardet.detect(
-        file.stream.peek(),
-        encoding_era=chardet.EncodingEra.MODERN_WEB,
-        max_bytes=HEAD_BYTES,
-        compat_names=False,
-        no_match_encoding=None,
-    )["encoding"]
-    if found is None:
-        raise InputError(f'{file.name} is not text in a known encoding. {_REMEDY}"cp1252".')
-    if found not in _TRUSTED:
-        raise InputError(
-            f"{file.name}: the encoding is not UTF-8, and its bytes do not settle which it is "
-            f'(perhaps {found}). {_REMEDY}"{found}", or "cp1252" for Western Windows.'
-        )
-    if _TRUSTED[found] == "cp1252":
-        _say_once(f"{file.name} is not UTF-8, and is read as Windows-1252.")
-    return _TRUSTED[found]
-
-
-@cache
-def _say_once(message: str) -> None:
-    log.warning(message)

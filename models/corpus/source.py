@@ -20,7 +20,7 @@ class Source:
     id: str | None = None
     date: str | None = None
     label_separator: str | None = None  # labels are paths, such as toys/puzzles/jigsaw
-    encoding: str | None = None  # of text files, where their bytes do not settle it
+    encoding: str | None = None  # of text files that are not Unicode
     # The columns that training read. Where a file has them, they go before other usual names.
     trained_text: tuple[str, ...] = ()
     trained_label: tuple[str, ...] = ()

@@ -16,7 +16,7 @@ from typing import IO, Any
 from hpo.errors import InputError
 from hpo.models.corpus import files
 
-HEAD_BYTES = 1 << 22  # what `peek` shows of a file
+BUFFER_BYTES = 1 << 16
 MAX_EXPANSION = 500  # text packs some 5 times, and very repetitive tables 50
 FREE_EXPANSION_BYTES = 200_000_000
 MAX_ARCHIVE_NESTING = 3
@@ -121,7 +121,7 @@ class _Unpacking:
     ) -> Iterator[DataFile]:
         if decompress := _DECOMPRESSORS.get(PurePath(name).suffix.lower()):
             stream, on_disk = decompress(stream), None
-        buffered = io.BufferedReader(_Metered(name, stream, self.allowance), HEAD_BYTES)
+        buffered = io.BufferedReader(_Metered(name, stream, self.allowance), BUFFER_BYTES)
         suffix = files.format_suffix(PurePath(name))
         file = DataFile(name, suffix, buffered, self.allowance, "/".join(inner), on_disk)
         if suffix not in files.ARCHIVES:

@@ -11,6 +11,7 @@ from hpo.models.corpus.building import build_corpus
 from hpo.models.corpus.held_out import SEEN, HeldOut
 from hpo.models.corpus.sides import find_sides
 from hpo.models.corpus.source import Source
+from hpo.prediction_files import evaluate_predictions
 from hpo.study_file import read_study_file
 from hpo.text_study import prepare
 
@@ -93,6 +94,8 @@ def test_init_writes_a_study_that_is_ready_to_run(data, tmp_path, is_sorted):
     prepared = prepare(out)
     assert prepared.objective.metric == ("all_categories" if is_sorted else "accuracy")
     assert (prepared.file.data.level, prepared.file.search.split) == ("subclass", "holdout")
+    assert {"word_dropout", "label_smoothing"} <= set(prepared.space.searched)
+    assert prepared.space.fixed["embeddings"] == "random"
     assert prepared.file.data.test == [str(data / "patents_test.csv")]
     assert json.loads(hpo("inspect", out, "--json"))["documents"] == 62
     with pytest.raises(InputError, match="exists already"):
@@ -104,6 +107,20 @@ def test_init_takes_subsets_of_much_data(tmp_path):
     hpo("init", data, "--out", tmp_path / "study.toml")
     search = read_study_file(tmp_path / "study.toml").search
     assert (search.split, search.subset_fraction) == ("subsets", 0.2)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [(("123", "007"), ("123.0", "7")), (("1.0", "20.0"), ("1", "20")), (("7", "07"), ("7", "07"))],
+)
+def test_ids_match_as_spreadsheets_save_them(tmp_path, ours, theirs):
+    (data := tmp_path / "data.csv").write_text("id,text,label\n{},a,x\n{},b,y\n".format(*ours))
+    (guesses := tmp_path / "guesses.csv").write_text("id,label\n{1},y\n{0},x\n".format(*theirs))
+    options = ["evaluate", "--predictions", guesses, data, "--json"]
+    assert json.loads(hpo(*options))["accuracy"] == 1
+    guesses.write_text(guesses.read_text().replace(",y", "0.5,y"))
+    with pytest.raises(InputError, match=f"no prediction for the id '{ours[1]}'"):
+        evaluate_predictions(guesses, Source((str(data),)))
 
 
 def test_a_study_takes_a_data_frame(tmp_path):

@@ -2,6 +2,7 @@
 
 import csv
 import zipfile
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
@@ -130,7 +131,8 @@ def read_workbook(file: DataFile, request: Request) -> Iterator[Table]:
                 and each.typ == calamine.SheetTypeEnum.WorkSheet
             ]
             names = [file.inner] if file.inner else shown
-            loaded = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+            has_merges = file.suffix != ".ods"  # calamine cannot tell those
+            loaded = (book.get_sheet_by_name(name, load_merged_cells=has_merges) for name in names)
             sheets = [sheet for sheet in loaded if sheet.start]
         except (calamine.CalamineError, zipfile.BadZipFile) as error:
             raise InputError(
@@ -146,8 +148,10 @@ def read_workbook(file: DataFile, request: Request) -> Iterator[Table]:
             f"hold the data. Name those that do, as in {file.name}/{best[0].name}."
         )
     for sheet in best:
-        rows = islice(_sheet_rows(sheet), headers[sheet.name][1], None)
+        rows: Iterator[Cells] = islice(_sheet_rows(sheet), headers[sheet.name][1], None)
         header = _names(next(rows)[1])
+        if has_merges:
+            rows = _fill_merged(sheet, rows)
         table = Table(f"{file.name}/{sheet.name}", "workbook", "row", header)
         yield from table.filled(_under_header(table.file, header, rows, None))
 
@@ -161,6 +165,23 @@ def _count_expansion(file: DataFile, stream: IO[bytes]) -> None:
 
 def _sheet_rows(sheet: Any) -> Iterator[Cells]:
     return enumerate((list(map(spell, cells)) for cells in sheet.iter_rows()), 1)
+
+
+def _fill_merged(sheet: Any, rows: Iterable[Cells]) -> Iterator[Cells]:
+    """A cell that is merged down several rows belongs to each, but is stored in the first alone."""
+    starting = defaultdict(list)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+        starting[top + 1].append((left - sheet.start[1], bottom + 1))
+    merged: dict[int, tuple[int, str]] = {}  # by column: its last row, and its value
+    for number, cells in rows:
+        for column, last in starting.get(number, ()):
+            if 0 <= column < len(cells):
+                merged[column] = last, cells[column]
+        if any(map(str.strip, cells)):  # else the row above is just drawn taller
+            for column, (last, value) in merged.items():
+                if number <= last:
+                    cells[column] = value
+        yield number, cells
 
 
 def _sheet_header(sheet: Any, wanted: Collection[str]) -> tuple[int, int]:

@@ -1,5 +1,7 @@
 """JSON objects: one a line, one a file, or in an array of any length."""
 
+import codecs
+import gc
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -13,7 +15,11 @@ from hpo.models.corpus.files import MAX_RECORD_CHARACTERS
 from hpo.models.corpus.formats.rows import TABLE_CHARACTERS, Request, Row, Table
 from hpo.models.corpus.unpacking import DataFile
 
-_SPACE = re.compile("[ \t\n\ufeff]*")  # joined files keep their byte-order marks
+MAX_NESTING = 256
+
+_SPACE = re.compile(rb"(?:\s+|\xef\xbb\xbf)*+")  # joined files keep their byte-order marks
+_TOO_DEEP = f"nested more than {MAX_NESTING} levels deep"
+_FIRST_WINDOW = 4096
 _LONGEST_LITERAL = 16  # a block that ends inside one gives an error at its start
 # Numbers stay as typed, so that the label 1.10 is not 1.1.
 _ONE = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
@@ -25,10 +31,10 @@ def read_json(file: DataFile, request: Request) -> Iterator[Table]:
 
 
 class JsonReader:
-    """Reads a block at a time. `start` is what has been read already."""
+    """Reads a block at a time, as bytes: decoding them first takes longer than parsing."""
 
-    def __init__(self, text: Text, start: str = "") -> None:
-        self._text, self._block, self._has_more = text, start, True
+    def __init__(self, text: Text) -> None:
+        self._text, self._block, self._has_more = text, b"", True
         self._at, self._line = 0, 1
         self._items: int | None = None  # how many the open array has had
         self._unit = "line"
@@ -38,9 +44,9 @@ class JsonReader:
             if (held := len(self._block) - self._at) > MAX_RECORD_CHARACTERS:
                 raise too_long(f"{self._text.name}, line {self._line}")
             wanted = min(held + TABLE_CHARACTERS, MAX_RECORD_CHARACTERS + 1 - held)
-            more = self._text.read(wanted, self._line)
+            more = self._text.read_utf8(wanted, self._line)
             self._block, self._at = self._block[self._at :] + more, 0
-            self._has_more = len(more) == wanted
+            self._has_more = len(more) >= wanted
             numbers: list[int] = []
             rows: list[Row] = []
             may_hurry = True
@@ -62,43 +68,58 @@ class JsonReader:
         while True:
             self._move_to(_SPACE.match(self._block, self._at).end())  # type: ignore[union-attr]
             mark = self._block[self._at : self._at + 1]
-            if mark in ("{", ""):
-                return bool(mark)
-            if mark not in ("[" if self._items is None else ",]"):
+            if not mark or (self._has_more and len(self._block) - self._at < len(codecs.BOM_UTF8)):
+                return False
+            if mark == b"{":
+                return True
+            if mark not in (b"[" if self._items is None else b",]"):
                 raise self._broken("not a JSON object")
             self._at += 1
-            if mark != ",":
-                self._items, self._unit = 0 if mark == "[" else None, "item"
+            if mark != b",":
+                self._items, self._unit = 0 if mark == b"[" else None, "item"
 
     def _take_many(self) -> tuple[Sequence[int], list[Row]] | None:
         """All but the block's last object in one call, where that is plainly what it holds."""
         block, is_in_array = self._block, self._items is not None
-        end = block.rfind("}," if is_in_array else "}\n") + 1
-        text = block[self._at : end]
+        end = block.rfind(b"},") + 1 if is_in_array else max(0, block.rfind(b"\n"))
+        text = memoryview(block)[self._at : end]
         with suppress(ValueError, RecursionError, msgspec.DecodeError):
-            rows = _MANY.decode(f"[{text}]") if is_in_array else _MANY.decode_lines(text)
-            if set(map(type, rows)) == {dict} and (
-                is_in_array or len(rows) == text.count("\n") + 1
-            ):
+            rows = _MANY.decode(b"[%b]" % text) if is_in_array else _MANY.decode_lines(text)
+            is_one_a_line = is_in_array or len(rows) == block.count(b"\n", self._at, end) + 1
+            if is_one_a_line and set(map(type, rows)) == {dict} and not _is_too_deep(rows):
                 return self._count(len(rows), end), rows
         return None
 
     def _take_one(self) -> tuple[Sequence[int], list[Row]]:
         """Nothing, if the block ends before the object does."""
-        if self._at > len(self._block) // 2:  # an error counts all the lines before it
-            self._block, self._at = self._block[self._at :], 0
-        block = self._block
+        window = _FIRST_WINDOW
+        while True:
+            text = self._decode(window)
+            is_all = self._at + window >= len(self._block)
+            try:
+                row, end = _ONE.raw_decode(text)
+            except RecursionError:
+                raise self._broken(_TOO_DEEP) from None
+            except json.JSONDecodeError as error:
+                is_cut = error.pos > len(text) - _LONGEST_LITERAL or "Unterminated" in error.msg
+                if not is_cut or (is_all and not self._has_more):
+                    near = text[max(0, error.pos - 20) : error.pos + 20]
+                    raise self._broken(f"not valid JSON ({error.msg}, near {near!r})") from None
+                if is_all:
+                    return (), []
+                window *= 8
+                continue
+            if _is_too_deep([row]):
+                raise self._broken(_TOO_DEEP)
+            return self._count(1, self._at + len(text[:end].encode())), [row]
+
+    def _decode(self, size: int) -> str:
+        """The whole characters among the next bytes."""
         try:
-            row, end = _ONE.raw_decode(block, self._at)
-        except RecursionError:
-            raise self._broken("nested too deeply") from None
-        except json.JSONDecodeError as error:
-            is_at_end = error.pos > len(block) - _LONGEST_LITERAL
-            if self._has_more and (is_at_end or error.msg.startswith("Unterminated")):
-                return (), []
-            near = block[max(self._at, error.pos - 20) : error.pos + 20]
-            raise self._broken(f"not valid JSON ({error.msg}, near {near!r})") from None
-        return self._count(1, end), [row]
+            return codecs.utf_8_decode(self._block[self._at : self._at + size])[0]
+        except UnicodeDecodeError as error:
+            line = self._line + error.object.count(b"\n", 0, error.start)
+            raise self._text.undecodable(error, f"line {line}") from error
 
     def _count(self, rows: int, end: int) -> range:
         first = self._line if self._items is None else self._items + 1
@@ -108,7 +129,7 @@ class JsonReader:
         return range(first, first + rows)
 
     def _move_to(self, end: int) -> None:
-        self._line += self._block.count("\n", self._at, end)
+        self._line += self._block.count(b"\n", self._at, end)
         self._at = end
 
     def _broken(self, cause: str) -> InputError:
@@ -116,3 +137,11 @@ class JsonReader:
             f"{self._text.name}, line {self._line}: {cause}. Correct or remove it: each document "
             'must be one whole object, such as {"text": "...", "label": "..."}.'
         )
+
+
+def _is_too_deep(rows: list[Row]) -> bool:
+    level: list[object] = list(rows)
+    for _ in range(MAX_NESTING):
+        if not (level := gc.get_referents(*level)):  # what the lists and objects among them hold
+            return False
+    return any(isinstance(value, dict | list) for value in level)

@@ -26,12 +26,10 @@ def read_plain(file: DataFile, request: Request) -> Iterator[Table]:
     if file.stream.peek().startswith(b"<?xml"):
         return read_xml(file, request)
     text = Text(file, request.encoding)
-    start = text.read(256, 1).lstrip("\ufeff")
-    if _JSON_START.match(start):
-        return iter(JsonReader(text, start))
+    if _JSON_START.match(text.peek()):
+        return iter(JsonReader(text))
     lines = text.lines()
-    head = re.findall(".*\n|.+", start + next(lines, ""))
-    head += islice(lines, HEADER_SEARCH_LINES)
+    head = list(islice(lines, HEADER_SEARCH_LINES))
     lines = chain(head, lines)
     if any(map(_LABEL.search, head)):
         table = Table(file.name, "fastText", "line", ("text", "labels"), text.encoding)
@@ -53,7 +51,7 @@ def read_plain(file: DataFile, request: Request) -> Iterator[Table]:
 
 def _is_table(head: list[str], request: Request, is_input: bool) -> bool:
     """Prose may well have a line that says "Abstract", or "title, abstract and so on"."""
-    names, above, delimiter = find_header(head[:HEADER_SEARCH_LINES] or [""], request.wanted)
+    names, above, delimiter = find_header(head or [""], request.wanted)
     if not (names > 1 or (names and not above and is_input)):
         return False
     with suppress(csv.Error):  # a field too long for it is no prose either

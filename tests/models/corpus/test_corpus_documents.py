@@ -72,7 +72,9 @@ RUSSIAN = "title,label\nУстройство для охлаждения нап�
 FILES = {
     "array.json": json.dumps(ROWS, indent=4),
     "objects.json": "".join(json.dumps(row, indent=2) for row in ROWS),
-    "windows-1252.csv": CSV.encode("cp1252"),
+    "utf-16-unmarked.csv": CSV.encode("utf-16-be"),
+    "joined.jsonl": "".join(f"\ufeff{json.dumps(row, ensure_ascii=False)}\r\n" for row in ROWS),
+    "json.txt": json.dumps(ROWS).encode("utf-16"),
     "utf-16.csv": CSV.encode("utf-16"),
     "utf-16.json": json.dumps(ROWS, ensure_ascii=False).encode("utf-16"),
     "excel-unicode.txt": CSV.replace(",", "\t").replace("\t ", ", ").encode("utf-16"),
@@ -104,12 +106,14 @@ def test_every_form_of_a_table_gives_the_same_documents(write, name):
 BROKEN = {
     "row.jsonl": ('{"text": "a", "label": "x"}\n{"text": \n', "line 2: not valid JSON"),
     "array.json": ("[1]", "line 1: not a JSON object"),
-    "deep.jsonl": (('{"a":' + "[" * 100_000 + "]" * 100_000 + "}\n") * 2, "nested too deeply"),
+    "deep.jsonl": (('{"a":' + "[" * 100_000 + "]" * 100_000 + "}\n") * 2, "line 1: nested more"),
     "cut.json": ('[{"text": "a", "label": "x"},', "not closed"),
     "object.jsonl": ([{"text": {"en": "a"}, "label": "x"}], "line 1: 'text' holds nested"),
     "wide.csv": ('text,label\n"a\nb",x\nb,c,y\n', "line 4: 3 fields"),
     "quote.csv": ('text,label\na,x\n"b,y\nc,z\n', "line 3: .*quote"),
-    "russian.csv": (RUSSIAN.encode("cp1251"), "perhaps cp1251.*data.encoding"),
+    "russian.csv": (RUSSIAN.encode("cp1251"), "line 2: the encoding is not utf-8.*data.encoding"),
+    "damaged.csv": (CSV.encode() + b"03,It\x92s,Pan,x\n", "line 4: the encoding is not utf-8"),
+    "damaged.jsonl": (b'{"text": "a"}\n{"text": "\x92"}\n', "line 2: the encoding is not utf-8"),
     "cut.zip": (b"PK\x03\x04", "cannot be read"),
     "cut.tar.gz": (gzip.compress(b"a" * 600), "cannot be read"),
     "cut.xlsx": (workbook(Results=CELLS)[:-30], "not a readable workbook"),
@@ -182,14 +186,41 @@ def test_an_encoding_can_be_named(write):
         write("a.csv", CSV, encoding="rot13")
 
 
-@pytest.mark.parametrize("text", ["At 80 °C, 5 µm grains", "A naïve filter", "The user’s “phone”"])
-def test_windows_text_is_read_rightly_or_refused(write, text):
-    try:
-        (document,) = Documents(write("a.csv", f'text,label\n"{text}",x\n'.encode("cp1252")))
-    except InputError as error:
-        assert "data.encoding" in str(error)
-    else:
+@pytest.mark.parametrize("name", ["a.csv", "a.json"])
+@pytest.mark.parametrize(
+    ("text", "page"), [("A naïve “phone”", "cp1252"), ("Turns, łódź", "cp1250"), ("Dağ", "cp1254")]
+)
+def test_a_code_page_is_never_guessed(write, name, text, page):
+    content = {"a.csv": 'text,label\n"%s",x\n', "a.json": '{"text": "%s", "label": "x"}'}[name]
+    with pytest.raises(InputError, match=r"data\.encoding"):
+        list(Documents(write(name, (content % text).encode(page))))
+    for saved_as in (page, "utf-8-sig", "utf-16"):  # a byte-order mark goes before the setting
+        (document,) = Documents(write(name, (content % text).encode(saved_as), encoding=page))
         assert document.text == text
+
+
+def test_json_nests_256_levels(write):
+    def nested(levels):
+        inner = "[" * (levels - 1) + "1" + "]" * (levels - 1)
+        return f'{{"text": "a", "label": "x", "more": {inner}}}\n'
+
+    assert len(list(Documents(write("a.jsonl", nested(256) * 3)))) == 3
+    with pytest.raises(InputError, match="line 2: nested more than 256 levels"):
+        list(Documents(write("a.jsonl", nested(2) + nested(257) + nested(2))))
+
+
+def test_a_merged_cell_belongs_to_each_of_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    cells = {"B2": "Title", "B3": "label", "C3": "text", "B5": "x", "C5": "a", "C6": "b"}
+    for place, value in (cells | {"C7": "c", "B8": "y", "C8": "d", "C10": "e"}).items():
+        book.active[place] = value
+    for merged in ("B2:C2", "B3:B4", "C3:C4", "B5:B6", "B8:B9", "C8:C9", "A5:A6"):
+        book.active.merge_cells(merged)
+    book.save(tmp_path / "a.xlsx")
+    documents = Documents(Source((str(tmp_path / "a.xlsx"),)))
+    assert [(each.text, *each.labels) for each in documents] == [("a", "x"), ("b", "x"), ("d", "y")]
+    assert documents.skipped == {"no label": 2}
+    assert documents.first_skipped["no label"].endswith("row 7")
 
 
 @pytest.mark.parametrize(

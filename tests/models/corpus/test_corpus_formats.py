@@ -6,6 +6,7 @@ import json
 import random
 import zipfile
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -185,6 +186,7 @@ TEXTS = st.lists(st.text('aB \t\n"\\,;[]{}é字', max_size=12), min_size=1, max_
 @given(TEXTS, st.sampled_from(["lines", "array", "indented", ",", ";", "\t"]), st.integers(1, 200))
 def test_what_is_written_is_read(write, monkeypatch, texts, form, block):
     monkeypatch.setattr(json_objects, "TABLE_CHARACTERS", block)
+    monkeypatch.setattr(json_objects, "_FIRST_WINDOW", 1 + block % 30)
     rows = [{"text": f"x{text}x", "label": "1.10", "more": [{}, {}]} for text in texts]
     if form in ",;\t":
         table = csv.DictWriter(stream := io.StringIO(), rows[0], delimiter=form)
@@ -193,7 +195,8 @@ def test_what_is_written_is_read(write, monkeypatch, texts, form, block):
         source = write("a.csv", stream.getvalue())
     else:
         indent = 1 if form == "indented" else None
-        source = write("a.json", rows if form == "lines" else json.dumps(rows, indent=indent))
+        dump = partial(json.dumps, indent=indent, ensure_ascii=block % 2)
+        source = write("a.json", "\n".join(map(dump, rows)) if form == "lines" else dump(rows))
     documents = list(Documents(source))
     assert [(each.text, each.labels) for each in documents] == [
         (row["text"], ("1.10",)) for row in rows

@@ -43,10 +43,17 @@ def test_lists_keep_their_order_without_repeats(cell):
     assert SUBCLASS.parse([cell]) == ("H04L", "G06K")
 
 
-def test_a_group_with_no_slash_is_refused_only_where_it_matters():
-    assert SUBCLASS.normalise("A61M5172") == "A61M"
-    with pytest.raises(InputError, match="ambiguous"):
-        SUBGROUP.normalise("A61M5172")
+@pytest.mark.parametrize("raw", ["A61M5172", "A61M 2234", "A61M  962", "A61M00096200"])
+def test_a_group_with_no_slash_is_refused_only_where_it_matters(raw):
+    assert SUBCLASS.normalise(raw) == "A61M"
+    for level in ("main-group", "subgroup"):
+        with pytest.raises(InputError, match=f"'{raw}' is ambiguous"):
+            LabelScheme("patent", level).normalise(raw)
+
+
+def test_a_long_main_group_keeps_its_slash_and_so_reads_back():
+    assert SUBGROUP.path("C07D401/04")[3:] == ("C07D 401/", "C07D 401/04")
+    assert SUBGROUP.parse(["C07D 401/; G06K 009 B60R22"]) == ("C07D 401/", "G06K 9", "B60R 22")
 
 
 def test_a_code_with_no_main_group_stops_at_its_subclass():

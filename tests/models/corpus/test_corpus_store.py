@@ -99,7 +99,7 @@ def test_training_needs_no_table_library():
     code = (
         "import sys, hpo.models.corpus.splits, hpo.models.corpus.tokens;"
         "import hpo.models.corpus.frames;"
-        "assert not set(sys.modules) & {'pyarrow', 'pandas', 'filelock', 'lxml', 'chardet',"
+        "assert not set(sys.modules) & {'pyarrow', 'pandas', 'filelock', 'lxml',"
         "'msgspec', 'python_calamine', 'xxhash'}"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
