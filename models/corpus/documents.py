@@ -1,6 +1,6 @@
 """A source's rows as documents."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import chain, islice
@@ -43,16 +43,17 @@ class Batch:
     sections: list[tuple[str, ...]]
     labels: list[Labels]
     dates: list[str]
-    ids: list[str]  # by row of the table, and empty where there is none
+    ids: Callable[[], list[str]]  # by row of the table, and empty where there is none
     rows_before: int  # in all files
 
     def place(self, index: int) -> str:
         return self.table.place(self.rows[index])
 
     def __iter__(self) -> Iterator[Document]:
+        ids = self.ids()
         columns = zip(self.rows, self.sections, self.labels, self.dates, strict=True)
         for row, sections, labels, date in columns:
-            identifier = self.ids[row] or str(self.rows_before + row + 1)
+            identifier = ids[row] or str(self.rows_before + row + 1)
             yield Document(identifier, sections, labels, date or None, self.table.place(row))
 
 
@@ -143,14 +144,15 @@ class _LabelReader:
 
     def read(self, picked: Picked) -> list[Labels]:
         """Each row's labels: none for a row that cannot be used."""
-        rows: Iterable[Any] = picked.labels[0]
+        rows: list[Any] = picked.labels[0]
         parse: Callable[[Any], Labels] = self._list_labels
         if len(picked.labels) > 1:
-            rows, parse = zip(*picked.labels, strict=True), self._join_levels
+            rows, parse = list(zip(*picked.labels, strict=True)), self._join_levels
+        if not all(picked.sections):
+            rows = [row if text else () for row, text in zip(rows, picked.sections, strict=True)]
         labels: list[Labels] = []
         try:
-            for sections, values in zip(picked.sections, rows, strict=True):
-                labels.append(parse(values) if sections else ())
+            labels.extend(map(parse, rows))  # after an error, it holds the rows before
         except InputError as error:
             raise InputError(f"{picked.table.place(len(labels))}: {error}") from error
         return labels

@@ -7,7 +7,7 @@ distinct piece once, so it alone says what a word is, and costs nothing for the 
 from array import array
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain, count, islice
+from itertools import accumulate, chain, count, islice
 from typing import NamedTuple
 
 import numba
@@ -28,6 +28,7 @@ Bytes = NDArray[np.uint8]
 
 _FOLD = np.frombuffer(FOLD_ASCII.replace(b" ", b"\0").replace(SECTION_END, b"\0"), np.uint8)
 _FIRST_BYTES = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
+_AT_ONCE = 1024
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _ZERO, _ONE, _EIGHT, _HALF = map(np.uint64, (0, 1, 8, 32))
 
@@ -52,6 +53,12 @@ def encode(texts: Sequence[Sequence[str]]) -> Encoded:
     ends = np.cumsum(np.fromiter(map(len, sections), np.int64, len(sections)) + 1)
     last_sections = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts))) - 1
     return Encoded(SECTION_END.join([*sections, b""]), ends[last_sections])
+
+
+def join(parts: Sequence[Encoded]) -> Encoded:
+    starts = accumulate((len(part.raw) for part in parts), initial=0)
+    ends = [start + part.ends for start, part in zip(starts, parts, strict=False)]
+    return Encoded(b"".join(part.raw for part in parts), np.concatenate(ends))
 
 
 class WordNumbers:
@@ -120,36 +127,57 @@ def _number_pieces(
 ) -> tuple[Numbers, Bytes]:
     """Each piece's number, and the new pieces, each closed by a zero.
 
-    A piece's key is its first 16 bytes, with a hash of any others mixed in.
+    Many are looked up before any is compared, so that their waits for memory overlap.
     """
     pieces = np.empty(len(edges) // 2, np.uint32)
     new, added = np.empty_like(folded), _ZERO
     mask = np.uint64(len(slots) - 1)
-    for index in range(len(pieces)):
-        start, end = np.uint64(edges[2 * index]), np.uint64(edges[2 * index + 1])
-        middle = min(end, start + _EIGHT)
-        first = octets[start] & _FIRST_BYTES[middle - start]
-        second = octets[middle] & _FIRST_BYTES[min(end - middle, _EIGHT)]
-        at = middle + _EIGHT
-        while at < end:
-            second *= _MIXER
-            second ^= (second >> _HALF) ^ (octets[at] & _FIRST_BYTES[min(end - at, _EIGHT)])
-            at += _EIGHT
-        mixed = (first ^ (second * _MIXER)) * _MIXER
-        slot = (((mixed ^ (mixed >> _HALF)) * _MIXER) >> _HALF) & mask
-        piece = slots[slot]
-        while (keys[piece, 0] ^ first) | (keys[piece, 1] ^ second):
-            if piece:
+    sought = np.empty((_AT_ONCE, 3), np.uint64)  # a key, and its slot
+    missed = np.empty(_AT_ONCE, np.uint32)
+    for begin in range(0, len(pieces), _AT_ONCE):
+        some, bounds = pieces[begin : begin + _AT_ONCE], edges[2 * begin :].reshape(-1, 2)
+        for index in range(len(some)):
+            first, second = _key(octets, np.uint64(bounds[index, 0]), np.uint64(bounds[index, 1]))
+            mixed = (first ^ (second * _MIXER)) * _MIXER
+            slot = (((mixed ^ (mixed >> _HALF)) * _MIXER) >> _HALF) & mask
+            sought[index, 0], sought[index, 1], sought[index, 2] = first, second, slot
+        for index in range(len(some)):
+            some[index] = slots[sought[index, 2]]
+        misses = _ZERO
+        for index, piece in enumerate(some):
+            missed[misses] = index
+            misses += np.uint64(_differs(keys, piece, sought[index, 0], sought[index, 1]))
+        for miss in missed[:misses]:
+            first, second, slot = sought[miss, 0], sought[miss, 1], sought[miss, 2]
+            while slots[slot] and _differs(keys, slots[slot], first, second):
                 slot = (slot + _ONE) & mask
-            else:
+            if not slots[slot]:
                 slots[slot], keys[next_number, 0], keys[next_number, 1] = next_number, first, second
                 next_number += 1
-                for byte in folded[start : end + _ONE]:
+                for byte in folded[bounds[miss, 0] : bounds[miss, 1] + _ONE]:
                     new[added] = byte
                     added += _ONE
-            piece = slots[slot]
-        pieces[index] = piece
+            some[miss] = slots[slot]
     return pieces, new[:added]
+
+
+@numba.njit(inline="always")
+def _key(octets: Wide, start: np.uint64, end: np.uint64) -> tuple[np.uint64, np.uint64]:
+    """A piece's first 16 bytes, with a hash of any others mixed in."""
+    middle = min(end, start + _EIGHT)
+    first = octets[start] & _FIRST_BYTES[middle - start]
+    second = octets[middle] & _FIRST_BYTES[min(end - middle, _EIGHT)]
+    at = middle + _EIGHT
+    while at < end:
+        second *= _MIXER
+        second ^= (second >> _HALF) ^ (octets[at] & _FIRST_BYTES[min(end - at, _EIGHT)])
+        at += _EIGHT
+    return first, second
+
+
+@numba.njit(inline="always")
+def _differs(keys: Wide, piece: np.uint32, first: np.uint64, second: np.uint64) -> bool:
+    return bool((keys[piece, 0] ^ first) | (keys[piece, 1] ^ second))
 
 
 @numba.njit(nogil=True, cache=True)

@@ -1,8 +1,9 @@
 """A source's rows, reduced to text, labels, id and date. Whole columns at once, for speed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -24,7 +25,7 @@ class Picked(NamedTuple):
     format: str
     sections: list[tuple[str, ...]]  # those that are not empty
     labels: list[list[tuple[str, ...]]]  # for each label column, each row's values
-    ids: list[str]
+    ids: Callable[[], list[str]]  # a corpus store has no use for them
     dates: list[str]
 
 
@@ -39,7 +40,7 @@ class Picker:
 
     def __iter__(self) -> Iterator[Picked]:
         for file, tables in groupby(self.tables, lambda table: table.file):
-            source, names = self._source, tuple[str, ...]()
+            source, names, label = self._source, tuple[str, ...](), None
             for table in tables:
                 if table.format == PLAIN and self._labelled:
                     self.tables.unused[file] = None
@@ -54,6 +55,12 @@ class Picker:
                     columns = choose_columns(source, names)
                     if table.header is not None:
                         check_columns(source, names, self._roles)
+                    if self._labelled and label and label not in columns.label:
+                        raise InputError(
+                            f"its first rows have labels under {label!r} alone, and later ones "
+                            f"under {columns.label[0]!r}. Name the right one in data.label."
+                        )
+                label = next(iter(columns.label), None)
                 yield self._pick(table, columns)
             else:
                 with naming(file):
@@ -77,7 +84,8 @@ class Picker:
         labels = [_lists(table, name) for name in columns.label or [None]]
         for name in columns.main_label:
             labels = [[a + b for a, b in zip(_lists(table, name), labels[0], strict=True)]]
-        ids, dates = (_texts(table, next(iter(each), None)) for each in (columns.id, columns.date))
+        ids = partial(_texts, table, next(iter(columns.id), None))
+        dates = _texts(table, next(iter(columns.date), None))
         return Picked(table, columns.layout or table.format, sections, labels, ids, dates)
 
 

@@ -24,11 +24,12 @@ from hpo.models.corpus import store
 from hpo.models.corpus.dates import DateColumn
 from hpo.models.corpus.documents import Batch
 from hpo.models.corpus.labels import LabelScheme
-from hpo.models.corpus.numbering import Encoded, WordNumbers, encode
+from hpo.models.corpus.numbering import Encoded, WordNumbers, encode, join
 from hpo.models.corpus.texts import FIRST_WORD, UNKNOWN, Indices
 
 BLOCK_TOKENS = 1 << 18
-BATCHES_AHEAD = 4
+GROUP_BYTES = 1 << 22  # numbered at once, since each hand-over between the threads is a wait
+GROUPS_AHEAD = 4
 RENUMBERING_THREADS = 4
 _SWITCH_S = 1e-4
 _NEW_OBJECTS = 200_000
@@ -78,22 +79,34 @@ class StoreWriter:
             stack.enter_context(_tuned_interpreter())
             helper = stack.enter_context(ThreadPoolExecutor(1))
             waiting: deque[Future[None]] = deque()
-            for batch in batches:
-                waiting.append(helper.submit(self._add_texts, encode(batch.sections), *files))
-                if len(waiting) > BATCHES_AHEAD:
+            for group in self._grouped_texts(batches):
+                waiting.append(helper.submit(self._add_texts, group, *files))
+                if len(waiting) > GROUPS_AHEAD:
                     waiting.popleft().result()
-                labels = chain.from_iterable(batch.labels)
-                self._labels.fromlist(list(map(self._label_ids.__getitem__, labels)))
-                self._label_counts.fromlist(list(map(len, batch.labels)))
-                self._dates.add(batch.dates, batch.place)
             for each in waiting:
                 each.result()
         if self._training_counts is None:
             self._training_counts = np.array(self._words.counts, np.int64)
 
+    def _grouped_texts(self, batches: Iterable[Batch]) -> Iterator[list[Encoded]]:
+        """Keeps the labels and dates on the way."""
+        group, size = [], 0
+        for batch in batches:
+            labels = chain.from_iterable(batch.labels)
+            self._labels.fromlist(list(map(self._label_ids.__getitem__, labels)))
+            self._label_counts.fromlist(list(map(len, batch.labels)))
+            self._dates.add(batch.dates, batch.place)
+            group.append(encode(batch.sections))
+            if (size := size + len(group[-1].raw)) >= GROUP_BYTES:
+                yield group
+                group, size = [], 0
+        if group:
+            yield group
+
     def _add_texts(
-        self, texts: Encoded, tokens: BinaryIO, sections: BinaryIO, hashes: BinaryIO
+        self, group: list[Encoded], tokens: BinaryIO, sections: BinaryIO, hashes: BinaryIO
     ) -> None:
+        texts = join(group)
         numbered = self._words.number(texts)
         tokens.write(numbered.words.data)
         sections.write(texts.raw)

@@ -4,10 +4,11 @@ import codecs
 import gc
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 
 import msgspec
+import numpy as np
 
 from hpo.errors import InputError
 from hpo.models.corpus.decoding import Text, too_long
@@ -16,6 +17,8 @@ from hpo.models.corpus.formats.rows import TABLE_CHARACTERS, Request, Row, Table
 from hpo.models.corpus.unpacking import DataFile
 
 MAX_NESTING = 256
+
+Numbered = tuple[list[int], list[Row]]
 
 _SPACE = re.compile(rb"(?:\s+|\xef\xbb\xbf)*+")  # joined files keep their byte-order marks
 _TOO_DEEP = f"nested more than {MAX_NESTING} levels deep"
@@ -47,22 +50,20 @@ class JsonReader:
             more = self._text.read_utf8(wanted, self._line)
             self._block, self._at = self._block[self._at :] + more, 0
             self._has_more = len(more) >= wanted
-            numbers: list[int] = []
-            rows: list[Row] = []
-            may_hurry = True
-            while self._reach_object():
-                some_numbers, some = (may_hurry and self._take_many()) or self._take_one()
-                if not some:
-                    break
-                numbers += some_numbers
-                rows += some
-                may_hurry = False
+            numbers, rows = self._take_many() or self._take_each()
             if rows:
                 yield Table(
                     self._text.name, "JSON", self._unit, None, self._text.encoding, numbers, rows
                 )
         if self._items is not None:
             raise self._broken("the array is not closed, so the file is incomplete")
+
+    def _take_each(self) -> Numbered:
+        numbers, rows = list[int](), list[Row]()
+        while self._reach_object() and (one := self._take_one()):
+            numbers += one[0]
+            rows += one[1]
+        return numbers, rows
 
     def _reach_object(self) -> bool:
         while True:
@@ -78,19 +79,21 @@ class JsonReader:
             if mark != b",":
                 self._items, self._unit = 0 if mark == b"[" else None, "item"
 
-    def _take_many(self) -> tuple[Sequence[int], list[Row]] | None:
+    def _take_many(self) -> Numbered | None:
         """All but the block's last object in one call, where that is plainly what it holds."""
+        if not (self._has_more and self._reach_object()):
+            return None
         block, is_in_array = self._block, self._items is not None
         end = block.rfind(b"},") + 1 if is_in_array else max(0, block.rfind(b"\n"))
         text = memoryview(block)[self._at : end]
         with suppress(ValueError, RecursionError, msgspec.DecodeError):
             rows = _MANY.decode(b"[%b]" % text) if is_in_array else _MANY.decode_lines(text)
-            is_one_a_line = is_in_array or len(rows) == block.count(b"\n", self._at, end) + 1
+            is_one_a_line = is_in_array or len(rows) == _count_lines(text) + 1
             if is_one_a_line and set(map(type, rows)) == {dict} and not _is_too_deep(rows):
                 return self._count(len(rows), end), rows
         return None
 
-    def _take_one(self) -> tuple[Sequence[int], list[Row]]:
+    def _take_one(self) -> Numbered | None:
         """Nothing, if the block ends before the object does."""
         window = _FIRST_WINDOW
         while True:
@@ -106,7 +109,7 @@ class JsonReader:
                     near = text[max(0, error.pos - 20) : error.pos + 20]
                     raise self._broken(f"not valid JSON ({error.msg}, near {near!r})") from None
                 if is_all:
-                    return (), []
+                    return None
                 window *= 8
                 continue
             if _is_too_deep([row]):
@@ -121,15 +124,15 @@ class JsonReader:
             line = self._line + error.object.count(b"\n", 0, error.start)
             raise self._text.undecodable(error, f"line {line}") from error
 
-    def _count(self, rows: int, end: int) -> range:
+    def _count(self, rows: int, end: int) -> list[int]:
         first = self._line if self._items is None else self._items + 1
         if self._items is not None:
             self._items += rows
         self._move_to(end)
-        return range(first, first + rows)
+        return list(range(first, first + rows))
 
     def _move_to(self, end: int) -> None:
-        self._line += self._block.count(b"\n", self._at, end)
+        self._line += _count_lines(memoryview(self._block)[self._at : end])
         self._at = end
 
     def _broken(self, cause: str) -> InputError:
@@ -137,6 +140,10 @@ class JsonReader:
             f"{self._text.name}, line {self._line}: {cause}. Correct or remove it: each document "
             'must be one whole object, such as {"text": "...", "label": "..."}.'
         )
+
+
+def _count_lines(text: memoryview) -> int:
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))  # `count` is slower
 
 
 def _is_too_deep(rows: list[Row]) -> bool:

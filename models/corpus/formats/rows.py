@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from operator import length_hint
 from typing import Any
 
-TABLE_CHARACTERS = 1 << 22
-TABLE_ROWS = 16384
+TABLE_CHARACTERS = 1 << 18  # so that a table stays in the processor's cache while it is worked on
+TABLE_ROWS = 1024
 
 Row = dict[str, Any]
 

@@ -17,6 +17,7 @@ import pytest
 from hpo.errors import InputError
 from hpo.models.corpus import files, unpacking
 from hpo.models.corpus.documents import Document, Documents
+from hpo.models.corpus.formats import json_objects
 from hpo.models.corpus.labels import LabelScheme
 from hpo.models.corpus.source import Source
 
@@ -199,14 +200,17 @@ def test_a_code_page_is_never_guessed(write, name, text, page):
         assert document.text == text
 
 
-def test_json_nests_256_levels(write):
+@pytest.mark.parametrize("block", [2000, 1 << 18])
+def test_json_nests_256_levels(write, monkeypatch, block):
+    monkeypatch.setattr(json_objects, "TABLE_CHARACTERS", block)
+
     def nested(levels):
         inner = "[" * (levels - 1) + "1" + "]" * (levels - 1)
         return f'{{"text": "a", "label": "x", "more": {inner}}}\n'
 
     assert len(list(Documents(write("a.jsonl", nested(256) * 3)))) == 3
     with pytest.raises(InputError, match="line 2: nested more than 256 levels"):
-        list(Documents(write("a.jsonl", nested(2) + nested(257) + nested(2))))
+        list(Documents(write("a.jsonl", nested(2) + nested(257) + nested(2) * 99)))
 
 
 def test_a_merged_cell_belongs_to_each_of_its_rows(tmp_path):
@@ -272,6 +276,13 @@ def test_unusable_rows_are_counted_but_all_are_predicted(write):
 def test_a_key_may_first_appear_late(write):
     rows = [{"title": "a"}] * 500 + [{"claims": ["b", "c"], "title": "a", "ipc": "G06F"}]
     assert [document.text for document in Documents(write("a.jsonl", rows))] == ["a\nb\nc"]
+
+
+def test_one_file_never_mixes_two_label_columns(write):
+    rows = [{"text": "a" * 1000, "cpc": "Y02E"}] * 300 + [{"text": "b", "ipc": "F03D"}]
+    with pytest.raises(InputError, match="under 'cpc' alone, and later ones under 'ipc'"):
+        list(Documents(write("a.jsonl", rows)))
+    assert [each.text for each in Documents(write("a.jsonl", rows, label=("ipc",)))] == ["b"]
 
 
 def test_folders_and_globs_number_rows_across_files(write, tmp_path):

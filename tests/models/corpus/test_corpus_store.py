@@ -1,5 +1,6 @@
 import gzip
 import os
+import random
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,7 @@ import pytest
 from hpo.errors import InputError
 from hpo.models.corpus import writing
 from hpo.models.corpus.building import build_corpus
+from hpo.models.corpus.formats import json_objects
 from hpo.models.corpus.source import Source
 from hpo.models.corpus.store import Corpus
 from hpo.models.corpus.summary import summarise
@@ -37,6 +39,18 @@ def test_what_is_stored(corpus_of, monkeypatch):
     assert corpus.sections_of(0) == ("Zinc gear", "A gear, é")
     encoded = Vocabulary(corpus.words).encode([" ".join(corpus.sections_of(i)) for i in range(3)])
     assert corpus.texts.padded(99).tolist() == encoded.padded(99).tolist()
+
+
+def test_a_store_of_many_batches_holds_each_text(corpus_of, monkeypatch):
+    monkeypatch.setattr(json_objects, "TABLE_CHARACTERS", 3000)
+    monkeypatch.setattr(writing, "GROUP_BYTES", 10_000)
+    rng = random.Random(0)
+    texts = ["a" + "".join(rng.choices("abcé  ", k=rng.randrange(300))) + "z" for _ in range(300)]
+    corpus = corpus_of([{"text": text, "label": str(n % 7)} for n, text in enumerate(texts)])
+    assert [corpus.sections_of(n) for n in range(300)] == [(text,) for text in texts]
+    assert corpus.main_labels.tolist() == [n % 7 for n in range(300)]
+    assert corpus.texts.tokens.tolist() == Vocabulary(corpus.words).encode(texts).tokens.tolist()
+    assert corpus.texts.lengths.tolist() == [len(text.split()) for text in texts]
 
 
 def test_the_fingerprint_follows_content_alone(write, tmp_path):
