@@ -87,7 +87,10 @@ class JsonReader:
         end = block.rfind(b"},") + 1 if is_in_array else max(0, block.rfind(b"\n"))
         text = memoryview(block)[self._at : end]
         with suppress(ValueError, RecursionError, msgspec.DecodeError):
-            rows = _MANY.decode(b"[%b]" % text) if is_in_array else _MANY.decode_lines(text)
+            if is_in_array:
+                rows = _MANY.decode(b"".join((b"[", text, b"]")))
+            else:
+                rows = _MANY.decode_lines(text)
             is_one_a_line = is_in_array or len(rows) == _count_lines(text) + 1
             if is_one_a_line and set(map(type, rows)) == {dict} and not _is_too_deep(rows):
                 return self._count(len(rows), end), rows
