@@ -177,12 +177,30 @@ def writing_store(folder: Path, first_notes: Mapping[str, Any]) -> Iterator[Stor
         store = Store(connection)
         if not version:
             with store.transaction():
-                for table in _TABLES:
-                    connection.execute(f"CREATE TABLE {table}")
-                connection.execute("CREATE UNIQUE INDEX ends_once ON attempts (job) WHERE final")
+                _create_tables(connection)
                 connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
                 store.note(**first_notes)
         yield store
+
+
+def _create_tables(connection: sqlite3.Connection) -> None:
+    for table in _TABLES:
+        connection.execute(f"CREATE TABLE {table}")
+    connection.execute("CREATE UNIQUE INDEX ends_once ON attempts (job) WHERE final")
+
+
+def _check_tables(path: Path, connection: sqlite3.Connection) -> None:
+    columns = "SELECT name FROM pragma_table_info(?)"
+    with closing(sqlite3.connect(":memory:")) as model:
+        _create_tables(model)
+        for table in (each.split()[0] for each in _TABLES):
+            found, wanted = (db.execute(columns, [table]).fetchall() for db in (connection, model))
+            if found != wanted:
+                raise InputError(
+                    f"{path} is not a readable study: its table {table!r} is "
+                    f"{'not as hpo writes it' if found else 'missing'}. Restore it from a copy, "
+                    "or give another folder."
+                )
 
 
 @contextmanager
@@ -196,6 +214,8 @@ def _connected(folder: Path) -> Iterator[tuple[sqlite3.Connection, int]]:
             check_format_version(path, version, FORMAT_VERSION)
             if not version and connection.execute("SELECT * FROM sqlite_master").fetchone():
                 raise InputError(f"{path} is another program's database. Give another folder.")
+            if version:
+                _check_tables(path, connection)
             yield connection, version
     except sqlite3.OperationalError as error:
         raise HpoError(
