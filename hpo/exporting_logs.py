@@ -15,6 +15,8 @@ from hpo.store import StoredAttempt
 from hpo.study import Study
 from hpo.workers.adapter import config_id
 
+_IS_MODEL_PICK = {"model": True, "random": False}  # an imported trial's is unknown
+
 log = logging.getLogger("hpo")
 
 
@@ -28,7 +30,7 @@ def export_logs(study: Study, folder: Path) -> list[Path]:
     files: dict[str, list[Any]] = {
         NOTES: [{name: study.notes[name] for name in NOTE_NAMES if name in study.notes}],
         CONFIGS: [
-            [config_id(trial), plain(job.config), {MODEL_PICK: job.origin == "model"}]
+            [config_id(trial), plain(job.config), {MODEL_PICK: _IS_MODEL_PICK.get(job.origin)}]
             for trial, job in sorted(jobs.items())
         ],
         RESULTS: [_result_line(study, attempt) for attempt in ended],

@@ -32,7 +32,7 @@ class Job:
     seed: int
     purpose: Purpose = "search"
     draw: int = 0  # which split of the data
-    origin: str = "random"  # of the trial's config: random or model
+    origin: str = "random"  # of the trial's config: random, model or imported
 
     @property
     def is_reference(self) -> bool:

@@ -125,7 +125,7 @@ def _attempts(history: History, space: ConfigurationSpace) -> list[StoredAttempt
         job = Job(
             trial=outcome.trial,
             config=configs[outcome.trial],
-            origin=entries[outcome.trial].origin or "random",
+            origin=entries[outcome.trial].origin or "imported",
             purpose=outcome.purpose,
             draw=outcome.draw,
             start=outcome.result.start or 0,
@@ -144,8 +144,8 @@ def _account(history: History, attempts: list[StoredAttempt], inferred: bool) ->
     remarks = list(history.remarks)
     if origins[None]:
         remarks.append(
-            f"{format_count(origins[None], 'trial')} of unknown origin counted as random. If an "
-            "optimiser chose them, the importance check holds only where it looked."
+            f"{format_count(origins[None], 'trial')} of unknown origin. Where such trials crowd "
+            "together, the importance check counts them as fewer."
         )
     return Account(
         results=len(history.outcomes),
@@ -154,7 +154,7 @@ def _account(history: History, attempts: list[StoredAttempt], inferred: bool) ->
         diverged=statuses["diverged"],
         repeats=len(history.outcomes) - len(attempts),
         trials=origins.total(),
-        random_trials=origins.total() - origins["model"],
+        random_trials=origins["random"],
         configs_without_result=len(history.entries) - origins.total(),
         budgets=sorted({attempt.job.budget for attempt in attempts}),
         space_inferred=inferred,

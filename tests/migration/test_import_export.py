@@ -70,6 +70,16 @@ def test_every_result_is_accounted_for(tmp_path, logs):
     assert "was inferred" in study.report().read_text()
 
 
+def test_an_unknown_origin_never_becomes_random(tmp_path):
+    (tmp_path / "a.csv").write_text("x,loss,origin\n1,0.5,\n2,0.4,random\n3,0.3,model\n")
+    assert command("import", tmp_path / "a.csv", "--out", tmp_path / "a")["random_trials"] == 1
+    command("export", tmp_path / "a", "--format", "hpbandster", "--out", tmp_path / "logs")
+    command("import", tmp_path / "logs", "--out", tmp_path / "b")
+    for name in "ab":
+        origins = hpo.load_study(tmp_path / name).to_frame()["origin"]
+        assert list(origins) == ["imported", "random", "model"]
+
+
 def test_an_imported_study_is_neither_continued_nor_overwritten(tmp_path, logs):
     command("import", logs, "--out", tmp_path / "a")
     before = (tmp_path / "a" / "study.sqlite").read_bytes()
