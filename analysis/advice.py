@@ -6,7 +6,7 @@ from typing import Any
 
 from hpo.analysis import summary
 from hpo.analysis.findings import Importance
-from hpo.analysis.formatting import format_budget, format_gap, format_list
+from hpo.analysis.formatting import format_budget, format_gap, format_list, format_where
 from hpo.analysis.next_study import Suggestion
 from hpo.analysis.tables import StudyTables
 
@@ -38,9 +38,10 @@ def advise(
 def _on_rivals(tables: StudyTables) -> Iterator[Advice]:
     baseline, default = map(tables.comparisons.get, ("baseline", "default"))
     if baseline and baseline.outcome == "behind":
-        yield Advice(
-            f"Use {baseline.title}, or try another model", "Tuning did not catch up with it."
-        )
+        reason = "Tuning did not catch up with it."
+        if tables.subset_fraction:
+            reason = f"{reason[:-1]} on subsets. More data can change that: hpo compare would show."
+        yield Advice(f"Use {baseline.title}, or try another model", reason)
     if default and default.outcome in ("behind", "level"):
         reason = "The search found nothing that is clearly better."
         yield Advice("Keep the default config, or search around it", reason)
@@ -73,11 +74,11 @@ def _on_training(tables: StudyTables) -> Iterator[Advice]:
         step = steps[0]
         yield Advice(
             f"Raise {least} to {step.high:g}",
-            f"Scores at {format_budget(step.low, unit)} said little about the next rung (rank "
-            f"correlation {step.agreement.correlation:.2f}).",
+            f"Among the promoted trials, scores at {format_budget(step.low, unit)} said little "
+            f"about the next rung (rank correlation {step.agreement.correlation:.2f}).",
             {least: int(step.high)},
         )
-    if check and (check.agreement.verdict == "poor" or (check.lost_by_picking or 0) > check.noise):
+    if check and check.misled:
         reason = "Subsets ranked the configs otherwise than the full data did."
         yield Advice("Search on all the data", reason, {"split": "holdout"})
 
@@ -92,6 +93,7 @@ def _on_parameters(
         values = (summary.describe_values(tables.space[n], space[n].values) for n in names[:4])
         return "; ".join(f"{name}: {each}" for name, each in zip(names, values, strict=False))
 
+    where = format_where(importance.budget, tables.budget_unit)
     if names := changed("widened"):
         yield Advice(
             f"Widen {_some(names)}",
@@ -99,17 +101,23 @@ def _on_parameters(
             f"Try {described(names)}.",
         )
     if names := changed("narrowed"):
-        yield Advice(f"Narrow {_some(names)}", f"The good configs lie within {described(names)}.")
+        yield Advice(
+            f"Narrow {_some(names)}",
+            f"Try {described(names)}. That holds the leaders and the configs that are good{where}.",
+        )
     if names := changed("fixed"):
+        effect = f"little{where}, even among the good configs"
+        if importance.inert.keys() >= set(names):
+            effect = "nothing on this data"
         yield Advice(
             f"Fix {_some(names)}",
-            f"{'They change' if names[1:] else 'It changes'} little or nothing, even among the "
-            "good configs. A smaller space takes fewer trials.",
+            f"{'They change' if names[1:] else 'It changes'} {effect}. A smaller space takes "
+            "fewer trials.",
         )
 
 
 def _on_evidence(tables: StudyTables, importance: Importance) -> Iterator[Advice]:
-    if tables.can_check and not (tables.check and tables.best_trial in tables.check.trials):
+    if tables.subset_fraction and not (tables.check and tables.best_trial in tables.check.trials):
         yield Advice(
             "Run hpo check before you export",
             "The search trained on subsets. On all the data, another config or another number of "

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 MIN_CONFIGS = 5
-_Z = 1.645  # for a 90% interval
+Z_90 = 1.645  # for a 90% interval
 _GOOD = 0.5
 
 
@@ -36,6 +36,6 @@ def agreement(cheap: Sequence[float], dear: Sequence[float]) -> Agreement:
     # proof, so it is held to what half a swap of neighbours would give.
     most = 1 - 6 / (count**3 - count)
     centre = math.atanh(max(-most, min(found, most)))
-    reach = _Z * math.sqrt((1 + found**2 / 2) / (count - 3))
+    reach = Z_90 * math.sqrt((1 + found**2 / 2) / (count - 3))
     low, high = math.tanh(centre - reach), math.tanh(centre + reach)
     return Agreement(count, found, (min(low, found), max(high, found)))

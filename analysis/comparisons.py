@@ -69,10 +69,11 @@ def _against(rival: Entrant, gain: float, spread: float | None, metric: str) -> 
     else:
         luck = f"{'beyond' if is_clear else 'within'} the spread of {format_count(draws, 'draw')}"
         luck += f" (±{format_gap(spread, metric)})"
+    verb = "beats" if is_clear and spread is not None else "leads"
     if gain < 0:
-        sentence = f"{other[0].upper()}{other[1:]} beats the best config by {gap}, {luck}."
+        sentence = f"{other[0].upper()}{other[1:]} {verb} the best config by {gap}, {luck}."
     elif gain > 0:
-        sentence = f"The best config {'beats' if is_clear else 'leads'} {other} by {gap}, {luck}."
+        sentence = f"The best config {verb} {other} by {gap}, {luck}."
     else:
         sentence = f"The best config ties with {other}."
     outcome: Literal["ahead", "level", "behind"] = (

@@ -97,6 +97,11 @@ class Importance:
     diverged: int  # given the worst score
     clipped: int
 
+    @property
+    def rest(self) -> float:
+        """The share of the interactions of three or more parameters."""
+        return max(1 - sum(self.main.values()) - sum(self.pairs.values()), 0.0)
+
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {
             "main": dict(self.main),

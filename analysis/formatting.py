@@ -42,6 +42,10 @@ def format_budget(budget: float, unit: str) -> str:
     return f"budget {format_value(float(budget))}"
 
 
+def format_where(budget: float | None, unit: str) -> str:
+    return "" if budget is None else f" at {format_budget(budget, unit)}"
+
+
 def format_count(count: float, noun: str) -> str:
     return f"{format_value(float(count))} {noun}{'' if count == 1 else 's'}"
 

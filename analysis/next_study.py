@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,6 +21,7 @@ from hpo.spaces.stored import listed_values, plain
 
 LEADERS = 3  # whose values a narrowed range keeps, whatever the surrogate predicts
 MAX_FIXED_SHARE = 0.05
+_MAX_REST = 0.2  # of the variance, in interactions that a parameter's own shares do not show
 _MARGIN = 0.1  # of a range, on its own scale, beside the good values
 _MAX_LOG_STEP = 10
 
@@ -37,6 +38,12 @@ def suggest_space(tables: StudyTables, importance: Importance) -> dict[str, Sugg
         best,
         *map(tables.configs.__getitem__, summary.ranked_trials(tables)["trial"][:LEADERS]),
     ]
+    misleads = any(
+        step.low == importance.budget and step.agreement.verdict == "poor"
+        for step in summary.rung_steps(tables)
+    )
+    if misleads:  # what is good or idle at that budget need not be at the end
+        importance = replace(importance, good_values={}, among_good=None)
     suggestions = {}
     for name, parameter in tables.space.items():
         is_range = isinstance(parameter, NumericalHyperparameter)
@@ -80,6 +87,10 @@ def _is_idle(name: str, tables: StudyTables, importance: Importance) -> bool:
         return name in tables.ceilings
     good = importance.among_good
     if not (good and good.passes and good.budget == importance.budget):
+        return False
+    # Dropout and the like do nothing yet on the lowest rung.
+    is_early = importance.budget == importance.checks[0].budget != importance.checks[-1].budget
+    if is_early or importance.rest > _MAX_REST:
         return False
     paired = sum(share for pair, share in importance.pairs.items() if name in pair)
     most = max(importance.intervals[name][1], good.intervals[name][1])
@@ -138,12 +149,20 @@ def next_study_file(
         entry = tomlkit.item(values[0]) if len(set(values)) == 1 else setting
         parameters[name] = entry if change == "kept" else entry.comment(change)
     parameters.update(tables.fixed)
+    settings = {**file["search"], **search, "warm_start": str(tables.folder)}
+    if settings["optimizer"] == "bohb":  # which has no warm start
+        del settings["warm_start"]
+    heading = ""
+    if Path(settings["space"]).is_absolute():
+        del settings["space"]
+        heading = (
+            "# These ranges replace the space's file, without its priors, conditions and\n"
+            "# forbidden clauses.\n"
+        )
     document = {
         "data": file["data"],
         "model": {"name": file["model"]["name"]},
         "parameters": parameters,
-        "search": {**file["search"], **search},
+        "search": settings,
     }
-    if Path(file["search"]["space"]).is_absolute():  # the parameters above take that file's place
-        del document["search"]["space"]
-    return tomlkit.dumps(document)
+    return heading + tomlkit.dumps(document)

@@ -21,5 +21,6 @@ def render_page(template: str, **values: object) -> str:
         score=formatting.format_score,
         share=formatting.format_share,
         value=formatting.format_value,
+        where=formatting.format_where,
     )
     return environment.get_template(template).render(values)

@@ -47,7 +47,7 @@ def progress_chart(tables: StudyTables, scored: pd.DataFrame) -> Axes:
     axes = _score_axes(tables, scored, label)
     shown = thin(len(scored), MAX_POINTS)
     is_random = (scored["origin"] == "random").to_numpy()[shown]
-    for chosen, colour, name in [(is_random, FAINT, "random"), (~is_random, ACCENT, "chosen")]:
+    for chosen, colour, name in [(is_random, FAINT, "random"), (~is_random, ACCENT, "others")]:
         points = times.iloc[shown[chosen]], scores.iloc[shown[chosen]]
         axes.plot(*points, "o", ms=3.2, mew=0, c=colour, alpha=0.75, label=name)
     axes.step(times, leading, where="post", color=BEST, linewidth=1.6, label="best so far")

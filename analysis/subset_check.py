@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
-from hpo.analysis.agreement import Agreement, agreement
+from hpo.analysis.agreement import Z_90, Agreement, agreement
 from hpo.analysis.formatting import format_count, format_gap, format_score
 
 Curve = Mapping[int, float]  # scores by epoch, the higher the better
@@ -56,7 +56,7 @@ class SubsetCheck:
     def noise(self) -> float:
         """The half-width of a 90% interval, for one score on the validation documents."""
         score = self.trials[self.best_on_full].full_score
-        return 1.645 * math.sqrt(score * (1 - score) / self.validation_documents)
+        return Z_90 * math.sqrt(score * (1 - score) / self.validation_documents)
 
     @property
     def lost_by_picking(self) -> float | None:
@@ -73,6 +73,12 @@ class SubsetCheck:
         if not (winner := self.trials.get(self.winner)):
             return None
         return winner.full_score - winner.full[self.subset_epochs]
+
+    @property
+    def misled(self) -> bool:
+        """Whether the subsets' ranking was found to be wrong."""
+        lost = self.lost_by_picking
+        return self.agreement.verdict == "poor" or (lost is not None and lost > self.noise)
 
     @property
     def sentences(self) -> list[str]:
@@ -117,8 +123,13 @@ class SubsetCheck:
         if by_picking is None or by_epochs is None:
             return [f"The study's best, trial {self.winner}, has no score on the full data."]
         best = format_score(self.trials[self.best_on_full].full_score, self.metric)
-        picking = f"Picking by subset lost nothing: trial {self.winner} is best there too ({best})."
-        if by_picking:
+        picking = (
+            f"Of those checked, picking by subset lost nothing: trial {self.winner} is best on "
+            f"the full data too ({best})."
+        )
+        if len(self.trials) == 1:
+            picking = f"Trial {self.winner} reaches {best} on the full data. No rival was checked."
+        elif by_picking:
             picking = (
                 f"Picking by subset lost {self._gap(by_picking)}: trial {self.best_on_full} "
                 f"reaches {best} on the full data."

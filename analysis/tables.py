@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import pandas as pd
@@ -22,7 +23,7 @@ class Ceiling(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class StudyTables:
-    name: str
+    folder: Path  # absolute
     state: str  # running | interrupted | finished | failed
     optimizer: str
     metric: str  # "loss" or "score" for a user's own objective; any other is a fraction
@@ -54,8 +55,18 @@ class StudyTables:
     groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
     ceilings: Mapping[str, Ceiling] = field(default_factory=dict)
     legal: Mapping[str, Sequence[float]] = field(default_factory=dict)  # least <= value < below
-    can_check: bool = False  # whether it trained on subsets
+    subset_fraction: float | None = None  # if it trained on subsets
     check: SubsetCheck | None = None
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def has_one_validation_set(self) -> bool:
+        """If so, a fresh draw is scored on the very documents that chose the winner."""
+        file = self.study_file
+        return bool(file and ("validation" in file["data"] or file["search"]["split"] == "time"))
 
     @property
     def sign(self) -> int:

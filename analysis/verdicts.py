@@ -1,15 +1,15 @@
 """An importance analysis in one sentence."""
 
 from hpo.analysis.findings import MIN_FIT, Check, Importance
-from hpo.analysis.formatting import format_budget, format_count, format_list, format_share
+from hpo.analysis.formatting import format_count, format_list, format_share, format_where
 
 
-def _where(budget: float | None, unit: str) -> str:
-    return "" if budget is None else f" at {format_budget(budget, unit)}"
+def _of_variance(share: float) -> str:
+    return f"{format_share(share)} of the predictable variance"
 
 
 def refusal(check: Check, unit: str) -> str:
-    where = _where(check.budget, unit)
+    where = format_where(check.budget, unit)
     if not check.has_enough:
         return (
             f"Too few results to rank the parameters: {format_count(check.trials, 'trial')} "
@@ -26,13 +26,18 @@ def refusal(check: Check, unit: str) -> str:
 def finding(estimate: Importance, unit: str) -> str:
     """Names a leader only as far as the intervals set it apart."""
     main, intervals = estimate.main, estimate.intervals
-    where, fit = _where(estimate.budget, unit), f"cross-validated fit {estimate.fit:.2f}"
+    where, fit = format_where(estimate.budget, unit), f"cross-validated fit {estimate.fit:.2f}"
     first = next(iter(main))
+    if estimate.rest > 0.5:
+        return (
+            f"No parameter or pair explains much{where}: three or more interact, with "
+            f"{_of_variance(estimate.rest)} ({fit})."
+        )
     for pair, share in estimate.pairs.items():
         if share > intervals[first][1]:
             return (
                 f"{format_list(pair)} matter most{where}, through their interaction, with "
-                f"{format_share(share)} of the variance ({fit})."
+                f"{_of_variance(share)} ({fit})."
             )
     rivals = [
         name
@@ -42,12 +47,11 @@ def finding(estimate: Importance, unit: str) -> str:
     leaders = [first, *(name for name in rivals if main[name] > estimate.noise_floor)]
     if rivals and len(leaders) == 1:
         return (
-            f"{first} seems to matter most{where}, with {format_share(main[first])} of the "
-            f"variance, though its interval overlaps others' ({fit})."
+            f"{first} seems to matter most{where}, with {_of_variance(main[first])}, though its "
+            f"interval overlaps others' ({fit})."
         )
     if len(leaders) == 1:
-        share_text = format_share(main[first])
-        return f"{first} matters most{where}, with {share_text} of the variance ({fit})."
+        return f"{first} matters most{where}, with {_of_variance(main[first])} ({fit})."
     if len(leaders) > 3:
         return f"No parameter stands out{where}: {len(leaders)} could be the largest ({fit})."
     listed = format_list([f"{name} ({format_share(main[name])})" for name in leaders])

@@ -1,15 +1,13 @@
 """Tests a study's assumption that subsets stand for all the training data."""
 
 import logging
-import tempfile
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import asdict, replace
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tomlkit
 
 from hpo.analysis.formatting import format_count
 from hpo.analysis.subset_check import SubsetCheck
@@ -21,7 +19,8 @@ from hpo.running import Work, carry_out
 from hpo.search.agenda import FixedAgenda
 from hpo.spaces.stored import plain
 from hpo.study import CHECK, Study, load_study
-from hpo.text_study import Prepared, prepare
+from hpo.study_file import with_changes
+from hpo.text_study import Prepared, prepare_file
 from hpo.workers.cache import inputs_folder
 from hpo.workers.checking import Checking
 from hpo.workers.job import FULL_DRAW, Job
@@ -91,7 +90,7 @@ def _refuse(study: Study, configs: int, changes: Mapping[str, Any]) -> None:
         raise InputError(
             f"{study.folder} did not come from a study file, so hpo has no data to check it on."
         )
-    if not study.used_subsets:
+    if not study.subset_fraction:
         raise InputError(f"{study.folder} trained on all the data, so there is nothing to check.")
     if study.state == "running":
         raise InputError(f"{study.folder} is still running. Check it once it has ended.")
@@ -102,12 +101,10 @@ def _refuse(study: Study, configs: int, changes: Mapping[str, Any]) -> None:
 
 def _prepare(study: Study, changes: Mapping[str, Any]) -> Prepared:
     """From the study file as it was run, less its test set."""
-    stored = {name: each for name, each in study.notes["study_file"].items() if name != "training"}
-    stored["data"] = {key: each for key, each in stored["data"].items() if key != "test"}
-    with tempfile.TemporaryDirectory(prefix="hpo-check-") as folder:
-        path = Path(folder) / "study.toml"
-        path.write_text(tomlkit.dumps(stored), encoding="utf-8")
-        return prepare(path, changes)
+    stored = deepcopy(study.notes["study_file"])
+    del stored["training"]
+    stored["data"].pop("test", None)
+    return prepare_file(with_changes(stored, changes, place="--set"), study.folder)
 
 
 def _spread(study: Study, count: int) -> list[int]:

@@ -1,6 +1,7 @@
 """Writing a study's report: its page, its figures and its tables."""
 
 import json
+import math
 from pathlib import Path
 
 from hpo.analysis import cross_check
@@ -41,6 +42,7 @@ def write_tables(report: Report, folder: Path, kind: str) -> list[Path]:
             if kind == "csv":
                 write_csv(frame, draft)
             else:  # pandas' own JSON rounds numbers
-                rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
+                is_valid = frame.notna() & ~frame.isin([math.inf, -math.inf])
+                rows = frame.astype(object).where(is_valid, None).to_dict("records")
                 draft.write_text(json.dumps(rows, indent=1), encoding="utf-8")
     return list(files)

@@ -106,9 +106,11 @@ class Study:
         return target
 
     @property
-    def used_subsets(self) -> bool:
+    def subset_fraction(self) -> float | None:
+        """None unless it trained on subsets."""
         search = self.notes.get("study_file", {}).get("search", {})
-        return search.get("split") in ("subsets", "resampled") and search["subset_fraction"] < 1
+        on_subsets = search.get("split") in ("subsets", "resampled")
+        return search["subset_fraction"] if on_subsets and search["subset_fraction"] < 1 else None
 
     @cached_property
     def check(self) -> SubsetCheck | None:

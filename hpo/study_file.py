@@ -165,13 +165,20 @@ def read_study_file(path: Path, changes: Mapping[str, Any] | None = None) -> Stu
     if isinstance(version := document.get("format_version"), int):
         check_format_version(path, version, FORMAT_VERSION)
     resolve_paths(document, path.parent)
+    return with_changes(document, changes, place=str(path))
+
+
+def with_changes(
+    document: dict[str, Any], changes: Mapping[str, Any] | None, place: str
+) -> StudyFile:
+    """Alters `document`, whose paths must be absolute already."""
     changed: dict[str, Any] = {}
     for key, value in (changes or {}).items():
         _put(changed, key, _with_frames_saved(value))
     resolve_paths(changed, Path())
     for key in changes or {}:
         _put(document, key, reduce(getitem, key.split("."), changed))
-    return validated(StudyFile, document, place=str(path))
+    return validated(StudyFile, document, place)
 
 
 def _with_frames_saved(value: Any) -> Any:

@@ -69,7 +69,7 @@ def study_tables(study: "Study", best: Best | None, entrants: dict[str, Entrant]
     space, status, facts = study.space, study.status(), study.notes.get("parameters", {})
     notes = study.notes
     return StudyTables(
-        name=study.folder.resolve().name,
+        folder=study.folder.resolve(),
         state=study.state,
         optimizer=notes["optimizer"],
         metric=notes["metric"],
@@ -95,6 +95,6 @@ def study_tables(study: "Study", best: Best | None, entrants: dict[str, Entrant]
         groups=facts.get("groups", {}),
         ceilings={name: Ceiling(*each) for name, each in facts.get("ceilings", {}).items()},
         legal=facts.get("legal", {}),
-        can_check=study.used_subsets,
+        subset_fraction=study.subset_fraction,
         check=study.check,
     )

@@ -79,8 +79,12 @@ def run(
 
 
 def prepare(path: Path, changes: Mapping[str, Any] | None = None) -> Prepared:
-    file = read_study_file(path, changes)
-    with naming(path):
+    return prepare_file(read_study_file(path, changes), path)
+
+
+def prepare_file(file: StudyFile, place: Path) -> Prepared:
+    """`place` is what a complaint names."""
+    with naming(place):
         entry = model_entry(file)
         if entry.epochs is None:  # one fit counts as one epoch
             one_rung = file.search.model_copy(update={"min_epochs": 1, "max_epochs": 1})
@@ -88,7 +92,7 @@ def prepare(path: Path, changes: Mapping[str, Any] | None = None) -> Prepared:
         space, search = _read_search(file, entry)
     data = prepare_data(file)
     settings, metric = file.search, file.search.metric or entry.metric
-    with naming(path):
+    with naming(place):
         check_metric(metric, data.corpus.scheme)
         split = draw_split(
             data.corpus, settings.split, fraction=settings.subset_fraction, seed=settings.seed

@@ -1,5 +1,7 @@
 """A simulated successive-halving study, with a score whose causes are known."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -86,7 +88,7 @@ def simulate(
     best = finals[0].trial if finals else None
     table = pd.DataFrame(jobs, columns=JOB_COLUMNS.split())
     defaults = {
-        "name": "patent-abstracts",
+        "folder": Path("/runs/patent-abstracts"),
         "state": "finished",
         "optimizer": "async-bohb",
         "metric": "accuracy",

@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 from html.parser import HTMLParser
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from matplotlib.image import imread
 import hpo
 from hpo.analysis.importance import study_importance
 from hpo.analysis.report import Report
+from hpo.analysis.subset_check import CheckedTrial, SubsetCheck
 from hpo.analysis.tables import Ceiling
 from hpo.report_files import build_report, write_figures, write_tables
 from hpo.spaces.building import build_space
@@ -150,7 +152,7 @@ def test_users_text_stays_text(simulate):
         space=space,
         score=lambda config, _: config[f'"{MARKUP}'],
         error=lambda trial, _: MARKUP if trial == 1 else None,
-        name=MARKUP,
+        folder=Path("<script>alert(1)"),
         facts={MARKUP: MARKUP},
     )
     page = Page(tables)
@@ -196,6 +198,72 @@ def test_rungs_that_mislead_are_called_poor(simulate):
     text = Page(tables).text
     assert re.search(r"1 → 3 15 -1.00 \(.*?\) poor 3 → 9 5 1.00", text)
     assert "Raise min_budget to 3" in text
+    assert "matters most at 1 epoch" in text and "Narrow" not in text
+
+
+def test_a_parameter_that_is_idle_only_at_first_is_not_fixed(simulate):
+    space = ConfigurationSpace({"x": (0.0, 1.0), "dropout": (0.0, 1.0)})
+
+    def advice(rungs):
+        tables = simulate(45, space=space, score=lambda c, _: c["x"], noise=1e-4, rungs=rungs)
+        return [each.action for each in build_report(tables).advice]
+
+    assert "Fix dropout" in advice((1,)) and "Fix dropout" not in advice((1, 9))
+
+
+def test_parameters_that_act_only_in_threes_are_not_fixed(simulate):
+    def score(config, budget):
+        return 20 * (config["a"] - 0.5) * (config["b"] - 0.5) * (config["c"] - 0.5)
+
+    space = ConfigurationSpace(dict.fromkeys("abc", (0.0, 1.0)))
+    report = build_report(simulate(100, space=space, score=score, noise=1e-3, rungs=(1,)))
+    assert "three or more interact" in report.importance.verdict
+    assert not any(each.action.startswith("Fix") for each in report.advice)
+
+
+def study_file(data=(), **search):
+    file = StudyFile(data={"train": ["a.csv"], **dict(data)}, search=search)
+    return file.model_dump(exclude_none=True)
+
+
+def test_the_best_score_says_what_it_was_trained_and_scored_on(simulate):
+    tables = simulate(4, study_file=study_file({"validation": ["b.csv"]}), subset_fraction=0.2)
+    check = SubsetCheck(
+        trials={},
+        failed=[],
+        finished=False,
+        winner=tables.best_trial,
+        subset_epochs=1,
+        metric="accuracy",
+        training_documents=80,
+        validation_documents=20,
+    )
+    begun = Page(replace(tables, check=check)).text
+    assert "The same documents chose it" in begun and "Trained on 20% of the data." in begun
+    assert "The check is not finished" in begun
+
+    check = replace(check, trials={tables.best_trial: CheckedTrial({1: 0.2}, {1: 0.7})})
+    text = Page(replace(tables, check=check, study_file=study_file())).text
+    assert "on the full data it reaches 70.0%" in text and "The same documents" not in text
+    assert "No rival was checked" in text and "lost nothing" not in text
+
+
+def test_imported_trials_are_not_credited_to_the_optimiser(simulate):
+    tables = simulate(4)
+    tables.jobs["origin"] = "imported"
+    assert "best so far imported Learning curves" in Page(tables).text
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "warm_start"), [("async-bohb", ["/runs/patent-abstracts"]), ("bohb", None)]
+)
+def test_the_next_study_starts_from_this_one(simulate, tmp_path, optimizer, warm_start):
+    file = study_file(optimizer=optimizer, warm_start="/runs/older", space="/spaces/a.json")
+    (tmp_path / "next.toml").write_text(
+        text := build_report(simulate(4, study_file=file)).next_study
+    )
+    assert read_study_file(tmp_path / "next.toml").search.warm_start == warm_start
+    assert "a.json" not in text and "forbidden clauses" in text
 
 
 def test_the_next_study_widens_narrows_and_fixes(simulate, tmp_path):
@@ -243,7 +311,9 @@ def test_figures_and_tables_as_files(simulate, tmp_path):
     assert all(imread(each).std() > 0.02 for each in pictures)
     assert ">=x<" in report.charts["effect-1"].file("svg").decode()
     write_tables(report, tmp_path, "csv")
+    tables.curves.loc[0, "score"] = np.inf
     write_tables(report, tmp_path, "json")
+    assert json.loads((tmp_path / "curves.json").read_text())[0]["score"] is None
     trials = pd.read_csv(tmp_path / "trials.csv")
     assert len(trials) == 30 and set(trials["config.score"]) == {"'@a", "b"} and "'=x" in trials
     shares = json.loads((tmp_path / "importance.json").read_text())

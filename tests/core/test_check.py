@@ -49,6 +49,8 @@ def test_a_check_resumes_needs_no_test_set_and_sets_the_exported_epochs(
         api.load_study(folder / "check").report()
     with pytest.raises(api.InputError, match="the data's fingerprint has changed"):
         api.check(folder, changes={"data.train": str(synthetic / "test.jsonl")})
+    with pytest.raises(api.InputError, match=r"^--set: data\.trian is not .* 'train'"):
+        api.check(folder, changes={"data.trian": "a.csv"})
     with pytest.raises(api.InputError, match=r"cannot change search\.seed"):
         api.check(folder, changes={"search.seed": 1})
 

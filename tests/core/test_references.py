@@ -85,6 +85,13 @@ def test_equal_configs_are_told_apart_one_time_in_ten_however_draws_differ():
     assert outcomes == pytest.approx({"ahead": 100, "level": 1800, "behind": 100}, abs=35)
 
 
+@pytest.mark.parametrize("scores", [[(0.4,), (0.5,)], [(0.40, 0.45), (0.46, 0.41)]])
+def test_a_lead_that_may_be_luck_beats_nothing(scores):
+    field = [Entrant("it", trial, each) for trial, each in enumerate(scores)]
+    for sign in 1, -1:
+        assert " leads " in compare(field, {"it": field[1]}, sign, "accuracy")["it"].sentence
+
+
 def test_a_winning_baseline_is_said_to_win():
     field = [Entrant("trial 3", 3, (0.40, 0.42)), Entrant("the linear SVM", -2, (0.459, 0.481))]
     (found,) = compare(field, {"baseline": field[1]}, -1, "accuracy").values()
