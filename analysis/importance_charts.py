@@ -22,6 +22,7 @@ from hpo.analysis.findings import Effect, Importance
 from hpo.analysis.formatting import shorten, shorten_name
 from hpo.analysis.grid import Floats
 from hpo.analysis.tables import StudyTables
+from hpo.spaces.encoding import entry_of
 
 
 def shares_chart(importance: Importance, names: Sequence[str]) -> Axes:
@@ -56,7 +57,7 @@ def effect_chart(
     label_parameter(axes, ticks(parameter), turned_bottom=0.42)
     axes.set(xlim=span, ylim=limits)
     if name in tables.best_config:
-        best = float(parameter.to_vector(tables.best_config[name]))
+        best = entry_of(parameter, tables.best_config[name])
         axes.axvline(best, color=BEST, linewidth=1, linestyle=(0, (3, 2)), clip_on=False)
     return axes
 
@@ -78,7 +79,7 @@ def pair_chart(tables: StudyTables, importance: Importance, pair: tuple[str, str
     axes.tick_params(labelsize=8)
     axes.grid(visible=False)
     if tables.best_config.keys() >= set(pair):
-        best = (tables.space[name].to_vector(tables.best_config[name]) for name in pair)
+        best = (entry_of(tables.space[name], tables.best_config[name]) for name in pair)
         axes.plot(*best, "o", ms=7, c=BEST, mec="white", mew=1.3, clip_on=False)
     scale = axes.figure.colorbar(mesh, ax=axes, fraction=0.04, pad=0.03)
     scale.ax.spines["outline"].set_visible(False)

@@ -12,8 +12,8 @@ def refusal(check: Check, unit: str) -> str:
     where = format_where(check.budget, unit)
     if not check.has_enough:
         return (
-            f"Too few results to rank the parameters: {format_count(check.trials, 'trial')} "
-            f"with a score{where} spread over the space, where {check.trials_needed} are needed."
+            f"Too few results{where} to rank the parameters: it takes {check.trials_needed} scored "
+            f"trials spread over the space, and these count as {check.trials:,}."
         )
     if check.fit is None:
         return f"The scores do not differ{where}, so there is nothing to rank."

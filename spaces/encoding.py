@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from ConfigSpace import ConfigurationSpace
-from ConfigSpace.hyperparameters import FloatHyperparameter, IntegerHyperparameter
+from ConfigSpace import CategoricalHyperparameter, ConfigurationSpace
+from ConfigSpace.hyperparameters import FloatHyperparameter, Hyperparameter, IntegerHyperparameter
 from numpy.typing import NDArray
 
 from hpo.errors import InputError
@@ -27,8 +27,15 @@ def encode(space: ConfigurationSpace, configs: Sequence[Mapping[str, Any]]) -> R
         if hasattr(parameter, "lower") and values:
             rows[active, column] = parameter.to_vector(np.array(values, dtype=float))
         else:
-            rows[active, column] = [parameter.to_vector(value) for value in values]
+            rows[active, column] = [entry_of(parameter, value) for value in values]
     return rows
+
+
+def entry_of(parameter: Hyperparameter[Any, Any], value: Any) -> float:
+    if isinstance(parameter, CategoricalHyperparameter):
+        # ConfigSpace's own look-up fails where a number stands beside a tuple.
+        return parameter.choices.index(value.item() if isinstance(value, np.generic) else value)
+    return float(parameter.to_vector(value))
 
 
 def decode(space: ConfigurationSpace, row: Rows) -> Config:

@@ -320,6 +320,19 @@ def test_figures_and_tables_as_files(simulate, tmp_path):
     assert report.importance.main["=x"] in [row["share"] for row in shares]
 
 
+@pytest.mark.parametrize("layers", [[(1, 2), (3, 4), (5, 6)], [8, (1, 2), (3, 4, 5), None]])
+def test_choices_may_be_tuples(tmp_path, layers):
+    def objective(job):
+        return layers.index(job.config["layers"]) + job.config["x"]
+
+    space = ConfigurationSpace({"layers": layers, "x": (0.0, 1.0)})
+    settings = {"max_budget": 1, "optimizer": "random", "workers": 0, "directory": tmp_path}
+    for study in hpo.optimize(objective, space, **settings), hpo.load_study(tmp_path):
+        report = build_report(study.tables)
+        assert "layers matters most" in report.page()
+        assert write_tables(report, tmp_path, "json") and write_tables(report, tmp_path, "csv")
+
+
 def test_a_study_shows_itself_in_a_notebook():
     space = ConfigurationSpace({MARKUP: (0.0, 1.0)})
     study = hpo.optimize(
