@@ -9,6 +9,7 @@ from hpo.catalogue import BASELINE, BASELINE_MEMORY_GB, MODELS, find_entry
 from hpo.errors import InputError, naming
 from hpo.models.corpus.building import build_corpus
 from hpo.models.corpus.documents import Documents
+from hpo.models.corpus.files import real_paths
 from hpo.models.corpus.store import Corpus
 from hpo.models.corpus.titles import read_titles
 from hpo.models.pretrained import prepare_pretrained
@@ -72,7 +73,7 @@ def _check_titles(place: str, titles: dict[str, str], corpus: Corpus) -> None:
 
 def _refuse_test_among(data: DataTable, test: list[str], others: list[str]) -> None:
     test_files, other_files = (
-        {file.resolve() for file in Documents(data.source(paths)).files} for paths in (test, others)
+        set(real_paths(Documents(data.source(paths)).files)) for paths in (test, others)
     )
     for file in sorted(test_files & other_files):
         raise InputError(

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import os
 import shutil
 import time
 from collections import Counter
@@ -46,10 +47,13 @@ def build_corpus(train: Source, validation: Source | None, cache: Path) -> Corpu
 def _find_or_build(sources: list[Source], files: list[Path], stem: Path) -> Corpus:
     """`stem` names this request's own files in the index; the caller holds their lock."""
     cache, entry_path = stem.parent.parent, stem.with_suffix(".json")
-    state = _digest([_identity(path) for path in files])
+    statuses = {path: path.stat() for path in files}
+    state = _digest(list(map(_identity, statuses.values())))
     # A second edit within one tick of the clock leaves the timestamps as they were.
     settled_s = time.time() - TIMESTAMP_RESOLUTION_S
-    recent = {str(path): _hash_bytes(path) for path in files if path.stat().st_ctime > settled_s}
+    recent = {
+        str(path): _hash_bytes(path) for path, each in statuses.items() if each.st_ctime > settled_s
+    }
     try:
         entry = json.loads(entry_path.read_bytes())
         is_current = (
@@ -120,9 +124,9 @@ def _is_usable(folder: Path) -> bool:
     return False
 
 
-def _identity(path: Path) -> list[object]:
-    status = path.stat()  # unlike mtime, ctime cannot be set back
-    return [str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+def _identity(status: os.stat_result) -> list[int]:
+    """Unlike mtime, ctime cannot be set back."""
+    return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
 def _hash_bytes(path: Path) -> str:

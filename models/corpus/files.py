@@ -10,9 +10,10 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from operator import attrgetter
 from pathlib import Path, PurePath
 from typing import IO, Any
 
@@ -22,6 +23,8 @@ MAX_RECORD_CHARACTERS = 64_000_000
 STANDARD_INPUT = "-"
 ARCHIVES = (".zip", ".tar", ".tgz")
 READ_FAULTS = (OSError, EOFError, zlib.error, lzma.LZMAError)
+
+_PASSED_OVER = (".", "~$", "__MACOSX", "lost+found")
 
 
 def _open_zstandard(stream: IO[bytes]) -> Any:
@@ -51,7 +54,7 @@ def is_data(relative: PurePath, suffixes: Collection[str]) -> bool:
     """Whether a file in a folder or an archive is read without being named."""
     return (
         format_suffix(relative) in (*suffixes, *ARCHIVES)
-        and not any(part.startswith((".", "~$", "__MACOSX")) for part in relative.parts)
+        and not any(part.startswith(_PASSED_OVER) for part in relative.parts)
         and not relative.name.upper().startswith(("README", "LICENSE.", "LICENCE."))
     )
 
@@ -60,7 +63,7 @@ def holder_of(path: Path) -> Path:
     """The file on disk: for `a.zip/train`, the archive."""
     if str(path) == STANDARD_INPUT:
         return _saved_input()
-    return next((each for each in (path, *path.parents) if each.exists()), path)
+    return path if path.exists() else next(filter(Path.exists, path.parents), path)
 
 
 @cache
@@ -77,7 +80,7 @@ def find_files(patterns: Sequence[str], suffixes: Collection[str]) -> list[Path]
 
     A path may lead on into a file, as in `a.zip/train` or `book.xlsx/Sheet2`.
     """
-    found: dict[Path, Path] = {}
+    found: dict[str, Path] = {}
     for pattern in patterns:
         files = [
             file
@@ -88,9 +91,17 @@ def find_files(patterns: Sequence[str], suffixes: Collection[str]) -> list[Path]
             raise InputError(
                 f"{pattern} holds no data file. Name a folder with {', '.join(suffixes)} files."
             )
-        for file in files:
-            found.setdefault(file.resolve(), file)
+        for real, file in zip(real_paths(files), files, strict=True):
+            found.setdefault(real, file)
     return list(found.values())
+
+
+def real_paths(files: Iterable[Path]) -> Iterator[str]:
+    """Without links. Each folder is resolved once, since a collection may be a file a patent."""
+    real_folder = cache(os.path.realpath)
+    for file in files:
+        folder, name = os.path.split(file)
+        yield os.path.realpath(file) if file.is_symlink() else f"{real_folder(folder)}/{name}"
 
 
 def find_matches(pattern: str) -> list[Path]:
@@ -106,11 +117,21 @@ def find_matches(pattern: str) -> list[Path]:
 
 
 def _files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if is_data(path.relative_to(folder), suffixes) and not path.is_dir()
-    )
+    """`rglob` would silently pass over linked folders, and those that it cannot read."""
+
+    def refuse(error: OSError) -> None:
+        raise unreadable(error.filename, error) from error
+
+    found, visited = list[Path](), set[Path]()
+    for place, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        here = Path(place)
+        if here.resolve() in visited:
+            folders.clear()
+            continue
+        visited.add(here.resolve())
+        folders[:] = sorted(name for name in folders if not name.startswith(_PASSED_OVER))
+        found += (here / name for name in names if is_data(PurePath(name), suffixes))
+    return sorted(found, key=attrgetter("parts"))
 
 
 def unreadable(name: object, error: Exception) -> InputError:

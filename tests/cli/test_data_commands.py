@@ -70,6 +70,14 @@ def test_splits_are_told_by_name(tmp_path, files, given, sides):
     assert list(find_sides([str(tmp_path / "d" / given)])) == sides
 
 
+def test_timestamps_are_no_dates(tmp_path):
+    rows = "".join(f"a,{n % 2},{1_700_000_000 + n}\n" for n in range(5000))
+    (data := tmp_path / "a.csv").write_text(f"text,label,date\n{rows}b,0,25 Feb 2024\n")
+    dates = json.loads(hpo("inspect", data, "--json"))["splits"]["train"]["dates"]
+    assert (dates["first"], dates["unknown"]) == ("2024-02-25", 5000)
+    assert "line 2: '1700000000' is not a date" in dates["fault"]
+
+
 def test_a_test_text_that_training_saw_is_not_scored(data, tmp_path):
     train, test = (Source((str(data / f"patents_{n}.csv"),), "subclass") for n in ("train", "test"))
     corpus = build_corpus(train, None, tmp_path / "cache")

@@ -295,6 +295,17 @@ def test_folders_and_globs_number_rows_across_files(write, tmp_path):
         Documents(Source((str(tmp_path / "e"),)))
 
 
+def test_linked_folders_and_files_are_read_once(write, tmp_path):
+    for name in ("d/a.csv", "elsewhere/b.csv", "d/.git/c.csv"):
+        write(name, f"text\n{name}\n")
+    for link, target in {"more": "elsewhere", "loop": "d", "z.csv": "d/a.csv"}.items():
+        (tmp_path / "d" / link).symlink_to(tmp_path / target)
+    documents = Documents(
+        Source((str(tmp_path / "d"), str(tmp_path / "elsewhere"))), labelled=False
+    )
+    assert [each.text for each in documents] == ["d/a.csv", "elsewhere/b.csv"]
+
+
 def test_one_column_a_level(write):
     table = "text,aisle,shelf\na,music,AC/DC\nb,toys,\n"
     documents = Documents(write("a.csv", table, label=("Aisle", "shelf")))
