@@ -1,7 +1,7 @@
 """An importance analysis in one sentence."""
 
 from hpo.analysis.findings import MIN_FIT, Check, Importance
-from hpo.analysis.formatting import format_count, format_list, format_share, format_where
+from hpo.analysis.formatting import format_list, format_share, format_where
 
 
 def _of_variance(share: float) -> str:
