@@ -45,6 +45,12 @@ def test_a_check_resumes_needs_no_test_set_and_sets_the_exported_epochs(
     assert reported["check"] == found
     assert "Trained again on 1,600 documents" in (folder / "report.html").read_text()
 
+    (tmp_path / "next.toml").write_text(reported["next_study"])
+    least = tomllib.loads(reported["next_study"])["search"]["min_epochs"]
+    settings = {"search.total_epochs": 2 * least, "workers.local": 1}
+    settings["data.test"] = str(synthetic / "test.jsonl")
+    assert api.run(tmp_path / "next.toml", tmp_path / "b", settings).jobs[0].origin == "imported"
+
     with pytest.raises(api.InputError, match="holds a check"):
         api.load_study(folder / "check").report()
     with pytest.raises(api.InputError, match="the data's fingerprint has changed"):
