@@ -31,6 +31,7 @@ _EXTENDED: Parameters = {
     "vector_spread": Parameter(0.3, Range(0.1, 0.8, log=True), least=0),
     "word_dropout": rate(0.4, Range(0.0, 0.6)),
     "label_smoothing": rate(0.1, Range(0.0, 0.3)),
+    "other_labels": rate(0.3, Range(0.0, 0.5)),
     "averaging": rate(0.3),
 }
 

@@ -42,6 +42,7 @@ _EXTENDED: Parameters = {
     "learning_rate": positive(5e-3, Range(5e-4, 1e-2, log=True)),
     "dropout": rate(0.2, Range(0.0, 0.4)),
     "word_dropout": rate(0.3, Range(0.0, 0.6)),
+    "other_labels": rate(0.3, Range(0.0, 0.5)),
     "averaging": rate(0.3),
 }
 
