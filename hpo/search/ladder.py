@@ -10,7 +10,6 @@ from hpo.search.gaussian_process import Floats
 from hpo.search.outlook import Mark, outlooks
 
 _LEAST_WITNESSES = 4
-_WIDEST_SHARE = 0.6
 # A rung is believed while its correlation, plus this many standard errors, is above the least.
 _LEAST_CORRELATION, _BENEFIT_OF_DOUBT = 0.2, 0.4
 
@@ -54,13 +53,8 @@ class Ladder:
     def successes(self, rung: int) -> int:
         return int(np.isfinite(self._trials["loss"][: self._count, rung]).sum())
 
-    def leads(self, trial: int) -> bool:
-        """Whether it is strictly the best on its rung."""
-        merits = self._merits(self.rung_of(trial))
-        return bool((merits <= merits[trial]).sum() == 1)
-
     def due(self, share: float) -> Iterator[int]:
-        """Trials to promote, in order: those with a pass, then each rung's best `share` or more."""
+        """Trials to promote, in order: those with a pass, then the best `share` of each rung."""
         yield from tuple(self._passing)
         yield from self._best_waiting(share, self.base)
 
@@ -68,11 +62,10 @@ class Ladder:
         """The best trials that wait on each rung, from the top down."""
         return self._best_waiting(1, 0)
 
-    def _best_waiting(self, least_share: float, lowest: int) -> Iterator[int]:
+    def _best_waiting(self, share: float, lowest: int) -> Iterator[int]:
         trials = self._trials[: self._count]
         for rung in reversed(range(lowest, self._rungs - 1)):
             merits, found = self._merits(rung), []
-            share = max(least_share, self._share_that_the_leader_needed(rung, merits))
             # Random trials first compete only with each other, so fANOVA sees some of them rise.
             apart = trials["is_random"] & (rung == 0)
             for group in (apart, ~apart):
@@ -87,17 +80,6 @@ class Ladder:
                     if place <= len(rivals) * share + 0.5 + 1e-9:
                         found.append((ranked[first], int(rivals[first])))
             yield from (trial for _, trial in sorted(found))
-
-    def _share_that_the_leader_needed(self, rung: int, merits: Floats) -> float:
-        """Twice as far down this rung as the best trial of the higher ones stood on it."""
-        trials = self._trials[: self._count]
-        risen = np.flatnonzero(~np.isnan(trials["loss"][:, rung + 1]))
-        if self.base or len(risen) < 3:
-            return 0
-        losses, earlier = trials["loss"][risen, rung + 1 :], trials["earlier"][risen, rung + 1 :]
-        latest = np.arange(len(risen)), (~np.isnan(losses)).sum(axis=1) - 1
-        leader = risen[outlooks(losses, earlier, self._best)[latest].argmin()]
-        return min(_WIDEST_SHARE, 2 * float((merits[~np.isnan(merits)] < merits[leader]).mean()))
 
     def _merits(self, rung: int) -> Floats:
         # Where early epochs mislead, so does a slope that starts from them.

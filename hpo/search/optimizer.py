@@ -22,8 +22,9 @@ _RANDOM_EVERY = 5
 # Some random trials go far up whatever their results, to show whether the low rungs mislead:
 # this many times the square root of the full trainings so far.
 _WITNESSES = 0.8
-_TRIALS_BEFORE_REFINING = 5  # for each parameter
-_LONGEST_WAIT_TO_REFINE = 20
+# Trials that refine the best configs go as far. Their share of the budget grows by this much with
+# each full training, up to the most.
+_REFINING_GROWTH, _MOST_REFINING = 0.012, 0.4
 
 
 @dataclass
@@ -32,7 +33,6 @@ class _Trial:
     row: Rows
     origin: str
     seed: int
-    refines: bool
     losses: dict[float, float] = field(default_factory=dict)  # by budget
     seconds_per_budget: float = 0
 
@@ -64,11 +64,10 @@ class Optimizer:
         self._tried: set[bytes] = set()
         self._running: dict[int, Job] = {}  # by trial
         self._ladder = Ladder(len(self.budgets))
-        self._proposer = Proposer(space)
+        self._proposer = Proposer(space, len(self.budgets))
         self._asked_budget = 0.0
         self._witnesses = 0
-        self._last_refinement = 0  # its trial
-        self._vain_refinements = 0  # in a row
+        self._refinements = 0
 
     def ask(self) -> Job:
         job = self.ask_within(math.inf, math.inf)
@@ -88,9 +87,7 @@ class Optimizer:
         """Counts a job as asked for. This and `tell` rebuild a study from its stored jobs."""
         if job.trial == len(self._trials):
             row = encoding.encode(self.space, [job.config])[0]
-            refines = job.origin == "model" and self._is_time_to_refine()
-            self._last_refinement = job.trial if refines else self._last_refinement
-            self._trials.append(_Trial(dict(job.config), row, job.origin, job.seed, refines))
+            self._trials.append(_Trial(dict(job.config), row, job.origin, job.seed))
             self._tried.add(encoding.key(row))
             self._ladder.join(is_random=job.origin == "random", pass_to=self._grant_pass(job))
         else:
@@ -112,14 +109,12 @@ class Optimizer:
         mark = FAILURE
         if loss is not None and math.isfinite(loss):
             trial.losses |= by_budget(curve, job.budget) | {job.budget: float(loss)}
-            mark = mark_at(trial.losses, job.budget)
+            can_go_on = job.budget < self.budgets[-1]
+            mark = mark_at(trial.losses if can_go_on else {job.budget: float(loss)}, job.budget)
         trial.seconds_per_budget = (seconds or 0) / job.cost
         del self._running[job.trial]
         ladder.record(job.trial, mark)
-        rung = ladder.rung_of(job.trial)
-        self._proposer.add(trial.row, job.trial, rung, mark)
-        if trial.refines and rung == ladder.base:
-            self._vain_refinements = 0 if ladder.leads(job.trial) else self._vain_refinements + 1
+        self._proposer.add(trial.row, job.trial, ladder.rung_of(job.trial), mark)
 
     def seconds_per_budget(self, trial: int) -> float:
         return self._trials[trial].seconds_per_budget
@@ -157,10 +152,10 @@ class Optimizer:
             if encoding.key(row) not in self._tried:
                 return "imported", row
         if self._uses_model(number):
-            pending = [self._trials[trial].row for trial in self._running]
-            row = self._proposer.propose(
-                self._ladder.base, pending, self._tried, rng, refining=self._is_time_to_refine()
-            )
+            ladder = self._ladder
+            pending = [(self._trials[t].row, t, ladder.rung_of(t)) for t in self._running]
+            modes = {"refining": self._is_time_to_refine(), "by_outlook": not ladder.base}
+            row = self._proposer.propose(pending, self._tried, rng, **modes)
             return "model", row
         rows = encoding.sample(self.space, 32, rng)
         return "random", next(
@@ -175,15 +170,17 @@ class Optimizer:
         return trial % _RANDOM_EVERY != 0 and self._ladder.successes(base) >= enough
 
     def _is_time_to_refine(self) -> bool:
-        """Searching close to the best goes on while it finds better ones, and else grows rare."""
-        wait = min(_LONGEST_WAIT_TO_REFINE, 1 + 3 * self._vain_refinements)
-        earliest = max(_TRIALS_BEFORE_REFINING * len(self.space), self._last_refinement + wait)
-        return len(self._trials) >= earliest
+        share = min(_MOST_REFINING, _REFINING_GROWTH * self._asked_budget / self.budgets[-1])
+        cost = (self._refinements + 1) * self.budgets[self._ladder.witness_rung]
+        return cost <= share * self._asked_budget
 
     def _grant_pass(self, job: Job) -> int:
         """The rung that a new trial reaches whatever its results are."""
         if job.origin == "imported" and job.trial == 0:  # an earlier study's winner
             return len(self.budgets) - 1
+        if job.origin == "model" and self._is_time_to_refine():
+            self._refinements += 1
+            return self._ladder.witness_rung
         wanted = _WITNESSES * math.sqrt(self._asked_budget / self.budgets[-1])
         if job.origin == "random" and self._witnesses + 0.3 < wanted:
             self._witnesses += 1

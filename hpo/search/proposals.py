@@ -1,4 +1,4 @@
-"""Proposes the next config, from one model of every trial's latest result."""
+"""Proposes the next config, from one model of the results on every rung."""
 
 from collections.abc import Collection, Sequence
 from functools import cache
@@ -10,16 +10,16 @@ from scipy.special import ndtr, ndtri
 from scipy.stats import rankdata
 from threadpoolctl import ThreadpoolController
 
-from hpo.search.gaussian_process import Floats, Posterior, fit_kernel
-from hpo.search.outlook import Mark, outlooks
+from hpo.search.gaussian_process import Floats, Kernel, Posterior, Sites, fit_kernel
+from hpo.search.outlook import FAILURE, Mark, outlooks
 from hpo.spaces import encoding
 from hpo.spaces.encoding import Rows
 from hpo.spaces.stored import listed_values
 
-_MOST_POINTS = 200  # the model's cost is cubic in these
+_MOST_POINTS = 160  # the model's cost is cubic in these
 _MOST_PENDING = 64
 _REFIT_GROWTH = 1.3
-_DRAWN_FOR_EACH_PARAMETER, _LEAST_DRAWN, _MOST_DRAWN = 20, 128, 512
+_DRAWN = 384
 _PAST_THE_ENDS = 0.05  # of a range: what is drawn there lands on the end, where optima often lie
 _REFINING_STEPS, _NEIGHBOURS = (0.25, 0.1, 0.04), 128
 _GOOD_SHARE = 0.6
@@ -30,8 +30,9 @@ _thread_pools = cache(ThreadpoolController)
 class Proposer:
     """A proposal depends on its arguments and the results alone, so a resumed study repeats it."""
 
-    def __init__(self, space: ConfigurationSpace) -> None:
+    def __init__(self, space: ConfigurationSpace, rungs: int) -> None:
         self._space = space
+        self._rungs = rungs
         self._sizes = np.array([len(listed_values(each)) for each in space.values()])
         self._unordered = np.array(
             [isinstance(each, CategoricalHyperparameter) for each in space.values()]
@@ -39,7 +40,7 @@ class Proposer:
         self._groups = np.repeat(np.arange(len(space)), np.where(self._unordered, self._sizes, 1))
         self._table = np.empty((64, len(space) + 4))  # a config's row, trial, rung and mark
         self._count = 0
-        self._kernel: tuple[tuple[int, int], Floats] | None = None
+        self._kernel: tuple[tuple[int, bool], Kernel] | None = None
 
     def add(self, row: Rows, trial: int, rung: int, mark: Mark) -> None:
         if self._count == len(self._table):
@@ -49,33 +50,35 @@ class Proposer:
 
     def propose(
         self,
-        base: int,
-        pending: Sequence[Rows],
+        pending: Sequence[tuple[Rows, int, int]],
         tried: Collection[bytes],
         rng: np.random.Generator,
         *,
         refining: bool,
+        by_outlook: bool,
     ) -> Rows:
         """The most promising of some fresh draws, or if `refining`, of all near the best too.
 
-        Results below the rung `base` are not believed.
+        `pending` has the row, trial and rung of each running job.
         """
         # Small matrices gain nothing from threads, and the cores are the workers'.
         with _thread_pools().limit(limits=1, user_api="blas"):
-            rows, targets = self._training_set(self._count, base)
-            points = self._points(rows)
-            running = self._points(np.reshape(pending[-_MOST_PENDING:], (-1, len(self._space))))
-            model = Posterior(self._fitted_kernel(base), self._groups, points, targets, running)
-            expected = model.predict(points)[0]
+            table, targets = self._training_set(self._count, by_outlook)
+            running = [[*row, trial, rung, *FAILURE] for row, trial, rung in pending]
+            sites = self._sites(np.array([*table, *running[-_MOST_PENDING:]]))
+            model = Posterior(self._fitted_kernel(by_outlook), sites, targets)
+            top = int(table[:, -3].max())
+            rows = table[np.unique(table[:, -4], return_index=True)[1], :-4]
+            expected = model.predict(self._points(rows), top)[0]
 
             def improvement(candidates: Rows) -> Floats:
-                means, deviations = model.predict(self._points(candidates))
+                means, deviations = model.predict(self._points(candidates), top)
                 z = (expected.min() - means) / deviations
                 gains: Floats = deviations * (z * ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
                 gains[[encoding.key(row) in tried for row in candidates]] = -1
                 return gains
 
-            candidates = self._draws_far_from(np.concatenate([points, running]), rng)
+            candidates = self._draws_far_from(sites.points, rng)
             gains = improvement(candidates)
             centres = rows[np.argsort(expected)[:8]]
             for step in _REFINING_STEPS if refining else ():
@@ -86,34 +89,31 @@ class Proposer:
         best: Rows = candidates[gains.argmax()]
         return best
 
-    def _training_set(self, count: int, base: int) -> tuple[Rows, Floats]:
-        """Of the trials in the first `count` results: the best, and an even spread of the rest."""
+    def _training_set(self, count: int, by_outlook: bool) -> tuple[Floats, Floats]:
+        """Of the first `count` results: the highest and best, the latest, and an even spread."""
         table = self._table[:count]
-        trials, rungs, losses, earlier = table[:, -4:].T
-        if base:
-            chosen, merits = np.flatnonzero(rungs == base), losses
-        else:
-            chosen = count - 1 - np.unique(trials[::-1], return_index=True)[1]
-            merits = outlooks(losses, earlier, losses.min())
-        chosen = chosen[np.argsort(merits[chosen], kind="stable")]
-        targets = _evened(merits[chosen])
-        kept = np.arange(len(chosen))
-        if len(kept) > _MOST_POINTS:
-            best = _MOST_POINTS * 2 // 3
-            kept = np.r_[:best, np.linspace(best, len(kept) - 1, _MOST_POINTS - best, dtype=int)]
-        return table[chosen[kept], :-4], targets[kept]
+        rungs, losses, earlier = table[:, -3:].T
+        targets = _evened(outlooks(losses, earlier, losses.min()) if by_outlook else losses)
+        if count <= _MOST_POINTS:
+            return table, targets
+        order, quarter = np.lexsort((targets, -rungs)), _MOST_POINTS // 4
+        spread = np.linspace(2 * quarter, count - 1, quarter, dtype=int)
+        kept = np.unique(np.r_[order[: 2 * quarter], order[spread], count - quarter : count])
+        return table[kept], targets[kept]
 
-    def _fitted_kernel(self, base: int) -> Floats:
-        """It is refitted each time that the results on the rung `base` have grown by a share."""
-        on_base = np.flatnonzero(self._table[: self._count, -3] == base)
-        enough = 1
-        while (more := int(enough * _REFIT_GROWTH) + 1) <= len(on_base):
-            enough = more
-        key = int(on_base[enough - 1]) + 1, base
-        if not self._kernel or self._kernel[0] != key:
-            rows, targets = self._training_set(*key)
-            self._kernel = key, fit_kernel(self._points(rows), targets, self._groups)
+    def _fitted_kernel(self, by_outlook: bool) -> Kernel:
+        count = 2
+        while (more := int(count * _REFIT_GROWTH) + 1) <= self._count:
+            count = more
+        if not self._kernel or self._kernel[0] != (count, by_outlook):
+            table, targets = self._training_set(count, by_outlook)
+            fitted = fit_kernel(self._sites(table), targets, self._groups, self._rungs)
+            self._kernel = (count, by_outlook), fitted
         return self._kernel[1]
+
+    def _sites(self, table: Floats) -> Sites:
+        trials, rungs = table[:, -4:-2].T.astype(int)
+        return Sites(self._points(table[:, :-4]), rungs, trials)
 
     def _points(self, rows: Rows) -> Floats:
         """Rows as the kernel reads them. Any two unordered choices are a distance of 1 apart."""
@@ -127,8 +127,7 @@ class Proposer:
 
     def _draws_far_from(self, points: Floats, rng: np.random.Generator) -> Rows:
         """The farther half. Near copies of a leader teach little, and crowd out the promotions."""
-        count = np.clip(_DRAWN_FOR_EACH_PARAMETER * len(self._space), _LEAST_DRAWN, _MOST_DRAWN)
-        drawn = encoding.sample(self._space, int(count), rng)
+        drawn = encoding.sample(self._space, _DRAWN, rng)
         stretched = (drawn + (2 * drawn - 1) * _PAST_THE_ENDS).clip(0, 1)
         rows = self._legal(np.where(self._sizes > 0, drawn, stretched), rng)
         rows = rows if len(rows) else drawn

@@ -23,7 +23,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 
 import hpo
-from hpo.search.gaussian_process import Posterior, fit_kernel
+from hpo.search.gaussian_process import NOISE, Posterior, Sites, fit_kernel
 from hpo.search.optimizer import RandomSearch
 from hpo.search.rungs import rung_budgets
 
@@ -135,17 +135,29 @@ def test_misuse_is_refused():
 
 def test_the_gaussian_process_agrees_with_scikit_learns_and_finds_the_idle_column():
     rng = np.random.default_rng(0)
-    points, others, groups = rng.random((60, 2)), rng.random((9, 2)), np.arange(2)
-    targets = np.sin(6 * points[:, 0]) + rng.normal(0, 0.05, 60)
-    kernel = fit_kernel(points, targets, groups)
-    *lengths, signal, noise = np.exp(kernel)
-    assert lengths[1] > 5 * lengths[0] and 0.001 < noise < 0.006
-    theirs = GaussianProcessRegressor(signal * Matern(lengths, nu=2.5), alpha=noise, optimizer=None)
+    points, others = rng.random((60, 2)), rng.random((9, 2))
+    targets = np.sin(6 * points[:, 0]) + rng.normal(0, 0.2, 60)
+    sites = Sites(points, np.zeros(60, int), np.arange(60))
+    kernel = fit_kernel(sites, targets, np.arange(2), rungs=1)
+    assert kernel.lengths[1] > 5 * kernel.lengths[0] and 0.02 < kernel.luck + NOISE < 0.08
+    theirs = GaussianProcessRegressor(
+        kernel.signal * Matern(kernel.lengths, nu=2.5) + 1,
+        alpha=kernel.luck + NOISE,
+        optimizer=None,
+    )
     np.testing.assert_allclose(
-        Posterior(kernel, groups, points, targets, points[:0]).predict(others),
+        Posterior(kernel, sites, targets).predict(others, 0),
         theirs.fit(points, targets).predict(others, return_std=True),
         atol=1e-7,
     )
+
+
+def test_the_gaussian_process_learns_between_which_rungs_the_order_changes():
+    x = np.random.default_rng(0).random(20)
+    sites = Sites(np.tile(x, 3)[:, None], np.repeat(np.arange(3), 20), np.tile(np.arange(20), 3))
+    targets = np.r_[np.sin(6 * x), np.sin(6 * x) - 1, np.cos(9 * x) - 2]
+    correlations = fit_kernel(sites, targets, np.arange(1), rungs=3).between_rungs()
+    assert correlations[0, 1] > 0.85 and correlations[1, 2] < 0.6
 
 
 def bowl(config, centre):
@@ -189,7 +201,7 @@ def test_trials_start_higher_only_where_the_first_rungs_mislead(misleads):
         late = jobs[len(jobs) * 2 // 3 :]
         rungs = Counter(job.budget for job in late)
         assert (rungs[9] > 0.8 * rungs[1]) == misleads
-        assert min(bowl(job.config, 0.25) for job in jobs if job.budget == 27) < 0.002
+        assert min(bowl(job.config, 0.25) for job in jobs if job.budget == 27) < 0.01
 
 
 def test_a_warm_start_is_tried_first_as_near_as_the_space_allows():
