@@ -96,7 +96,7 @@ class StudyAgenda:
         self._optimizer = optimizer
         self._sign = sign
         self._finalists = finalists
-        self._references = references if finalists else ()
+        self._references = [r for r in references if finalists or r.purpose == "baseline"]
         self._share = _FINALS_SHARE + _REFERENCES_SHARE * bool(self._references)
         self._reference_jobs: set[str] = set()
         self._seed = seed
@@ -201,7 +201,8 @@ class StudyAgenda:
         if allowance.seconds < math.inf:
             leaders = self.standings.leaders(self._finalists)
             slowest = max(map(self._optimizer.seconds_per_budget, leaders), default=0)
-        rounds = [_Round(self._finalists, references, draws) for draws in range(MOST_DRAWS, 0, -1)]
+        most_draws = MOST_DRAWS if self._finalists else 1
+        rounds = [_Round(self._finalists, references, draws) for draws in range(most_draws, 0, -1)]
         rounds += [_Round(count, references, 1) for count in range(self._finalists - 1, 1, -1)]
         # A study too small for finalists still learns how its leader compares, if that is cheap.
         room = allowance.budget * _REFERENCES_SHARE / self._share

@@ -19,16 +19,18 @@ SPACE = ConfigurationSpace({"x": Float("x", (0, 1), default=0.9)})
 REFERENCES = [Reference("default", "the default", {"x": 7}, 9), Reference("baseline", "SVM", {}, 1)]
 
 
-def agenda(limits):
+def agenda(limits, finalists=3):
     optimizer = RandomSearch(SPACE, 1, 9)
-    return StudyAgenda(optimizer, limits, sign=1, finalists=3, seed=0, references=REFERENCES)
+    return StudyAgenda(
+        optimizer, limits, sign=1, finalists=finalists, seed=0, references=REFERENCES
+    )
 
 
-def simulate(limits, references_score=-1):
+def simulate(limits, references_score=-1, finalists=3):
     def loss(job):
         return references_score if job.is_reference else job.config["x"]
 
-    simulation = Simulation(Master(agenda(limits), []), loss)
+    simulation = Simulation(Master(agenda(limits, finalists), []), loss)
     simulation.at(0, simulation.add_node, "a", 2)
     return simulation.run()
 
@@ -43,6 +45,12 @@ def test_references_share_the_finalists_draws_and_never_win(limits, references_s
     assert simulation.trained.total() <= limits.budget and simulation.now <= limits.seconds
     ranked = rank_trials(simulation.history, 1, top=100)
     assert ranked[0].draws == (1, 2, 3) and min(best.trial for best in ranked) == 0
+
+
+def test_a_study_without_finalists_still_meets_its_baseline():
+    simulation = simulate(Limits(100), finalists=0)
+    assert [job.name for job in simulation.jobs if job.purpose != "search"] == ["baseline-0-to-1"]
+    assert simulation.trained.total() == 100
 
 
 def test_a_study_too_small_for_finalists_meets_its_baseline_once():
