@@ -155,7 +155,7 @@ def _search(summary: Summary, means: _Means) -> Entries:
         )
     return entries | {
         "min_epochs": (4, "each trial gets these"),
-        "max_epochs": (12, "the best third go on to these"),
+        "max_epochs": (12, "the best go on to these"),
         "total_epochs": (TOTAL_EPOCHS, "in all: `hpo run --dry-run` says how long they take"),
     }
 
