@@ -13,7 +13,7 @@ def rung_budgets(min_budget: float, max_budget: float, eta: float) -> list[float
             "Make the least one positive, and no larger than the most."
         )
     if not eta >= 2:
-        raise InputError(f"eta is {eta}. One trial in eta is promoted, so make it at least 2.")
+        raise InputError(f"eta is {eta}. Each rung is eta times the last, so make it at least 2.")
     whole = isinstance(min_budget, int) and isinstance(max_budget, int)
     budgets = [max_budget]
     while (lower := int(budgets[-1] // eta) if whole else budgets[-1] / eta) >= min_budget * (
