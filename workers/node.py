@@ -84,6 +84,7 @@ class Node:
         self._spoke: Spoke | None = None
         self._leaving = False
         self._handed_over: set[str] = set()
+        self._handing_over: set[asyncio.Timeout] = set()
 
     async def serve(self, access: Access) -> None:
         """Works for the master until the connection ends. Raises OSError if there is none."""
@@ -111,6 +112,10 @@ class Node:
             finally:
                 self._spoke = None
                 await spoke.close(timeout=2, executor_wait=False)
+                # A write to a master that was killed can hang, and the next master waits for it.
+                for deadline in self._handing_over:
+                    if not deadline.expired():
+                        deadline.reschedule(0)
 
     async def leave(self) -> None:
         """Stops the jobs, which save their state, and hands the checkpoints over."""
@@ -218,7 +223,12 @@ class Node:
                 await self._hand_over(run)
 
     async def _hand_over(self, run: str) -> None:
-        await copy_folder(self.folders, self._peer(LOCAL), "checkpoints", run)
+        async with asyncio.timeout(None) as deadline:
+            self._handing_over.add(deadline)
+            try:
+                await copy_folder(self.folders, self._peer(LOCAL), "checkpoints", run)
+            finally:
+                self._handing_over.remove(deadline)
         if self._leaving:
             self._handed_over.add(run)
 

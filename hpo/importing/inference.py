@@ -14,6 +14,7 @@ from hpo.errors import InputError
 from hpo.importing.history import Entry
 from hpo.spaces.stored import listed_values
 
+_LEAST_DRAWN = 5
 _LEAST_LOG_RATIO = 10
 _LEAST_LOG_END = 1e-12  # ConfigSpace rounds a much smaller end to 0
 _MOST_PARENT_VALUES = 12  # a parameter with more could explain any gaps by chance
@@ -28,7 +29,9 @@ def infer_space(entries: Sequence[Entry]) -> ConfigurationSpace:
     if not columns:
         raise InputError(f"{entries[0].place}: there is no parameter. Add at least one.")
     space = ConfigurationSpace()
-    space.add([_parameter(name, values) for name, values in columns.items()])
+    drawn = [entry.config for entry in entries if entry.origin == "random"]
+    for name, values in columns.items():
+        space.add(_parameter(name, values, [each[name] for each in drawn if name in each]))
     for name, values in columns.items():
         if len(values) < len(entries):
             wider = [each for each in columns if len(columns[each]) > len(values)]
@@ -48,13 +51,15 @@ def describe_inferred(space: ConfigurationSpace) -> str:
     )
 
 
-def _parameter(name: str, values: list[Any]) -> Hyperparameter[Any, Any]:
+def _parameter(name: str, values: list[Any], drawn: list[Any]) -> Hyperparameter[Any, Any]:
+    """The values `drawn` at random show the scale best: an optimiser's crowd around its best."""
     distinct = _distinct(values)
     if len(distinct) == 1:
         return Constant(name, distinct[0])
     if not all(type(each) in (int, float) and math.isfinite(each) for each in values):
         return Categorical(name, distinct)
-    low, middle, high = min(values), median(values), max(values)
+    low, high = min(values), max(values)
+    middle = median(drawn if len(drawn) >= _LEAST_DRAWN else values)
     # Values that were drawn on a log scale centre on the geometric mean of their ends.
     is_wide = _LEAST_LOG_END <= low <= high / _LEAST_LOG_RATIO
     log = is_wide and middle < (math.sqrt(low * high) + (low + high) / 2) / 2
