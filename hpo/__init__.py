@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from hpo.analysis.importance import importance
     from hpo.checking import check
     from hpo.loading import load_model
+    from hpo.optimizing import optimize
     from hpo.retraining import retrain
     from hpo.search.optimizer import Optimizer
-    from hpo.studies import optimize
     from hpo.study import Study, load_study
     from hpo.text_study import run
     from hpo.workers.job import Job, RunningJob, Stopped
@@ -45,7 +45,7 @@ _HOMES = {
     "importance": "analysis.importance",
     "load_model": "loading",
     "load_study": "study",
-    "optimize": "studies",
+    "optimize": "optimizing",
     "retrain": "retraining",
     "run": "text_study",
 }

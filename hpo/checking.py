@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping
 from copy import deepcopy
-from dataclasses import asdict, replace
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -11,16 +11,16 @@ import numpy as np
 
 from hpo.analysis.formatting import format_count
 from hpo.analysis.subset_check import SubsetCheck
-from hpo.conducting import Watcher
+from hpo.conductor import Watcher
 from hpo.errors import InputError
 from hpo.models.corpus.splits import draw_split
 from hpo.models.corpus.store import Corpus
-from hpo.running import Work, carry_out
 from hpo.search.agenda import FixedAgenda
 from hpo.spaces.stored import plain
 from hpo.study import CHECK, Study, load_study
 from hpo.study_file import with_changes
 from hpo.text_study import Prepared, prepare_file
+from hpo.work import Work, carry_out
 from hpo.workers.cache import inputs_folder
 from hpo.workers.checking import Checking
 from hpo.workers.job import FULL_DRAW, Job
@@ -57,19 +57,17 @@ def check(
     corpus = Corpus(inputs_folder() / recipe.corpus)
     split = draw_split(corpus, "holdout", fraction=1, seed=file.search.seed, draw=FULL_DRAW)
     jobs = _jobs(study, trials, recipe.horizon)
-    agenda = FixedAgenda(jobs)
     log.info(
         f"Training {format_count(len(trials), 'config')} on {len(split.train):,} documents, for "
         f"{format_count(recipe.horizon, 'epoch')} each."
     )
     work = Work(
-        agenda=agenda,
+        agenda=FixedAgenda(jobs),
         objective=objective,
         identity=identity,
         notes={
             "metric": study.notes["metric"],
             "direction": study.notes["direction"],
-            "limits": asdict(agenda.limits),
             "documents": [len(split.train), len(split.validation)],
         },
         workers=file.workers,

@@ -4,7 +4,7 @@ import logging
 import math
 import tempfile
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +13,16 @@ from ConfigSpace import ConfigurationSpace
 from numpy.typing import NDArray
 
 from hpo.errors import HpoError
-from hpo.running import Work, carry_out
 from hpo.search.agenda import FixedAgenda, causes
 from hpo.search.rehearsal import rehearse
+from hpo.searching import Search
 from hpo.spaces import encoding
 from hpo.spaces.encoding import Config
 from hpo.spaces.stored import listed_values
-from hpo.store import LOGS, read_store
-from hpo.studies import Search
+from hpo.store import LOGS
 from hpo.text_study import Prepared, prepare
 from hpo.warm_start import best_configs
+from hpo.work import Work, carry_out
 from hpo.workers.cache import inputs_folder
 from hpo.workers.folders import list_files
 from hpo.workers.job import Job
@@ -91,17 +91,15 @@ def _time(prepared: Prepared, folder: Path) -> tuple[list[tuple[Job, Timings]], 
     ]
     jobs += [each.job(0, 0) for each in prepared.search.references if each.purpose == "default"]
     log.info(f"Timing a few steps of {len(jobs)} configs.")
-    agenda, settings = FixedAgenda(jobs), prepared.file.workers
+    settings = prepared.file.workers
     work = Work(
-        agenda=agenda,
+        agenda=FixedAgenda(jobs),
         objective=Timing(prepared.objective),
-        identity={},
-        notes={"metric": "seconds", "limits": asdict(agenda.limits)},
+        notes={"metric": "seconds"},
         workers=settings,
         inputs=prepared.objective.recipe.inputs,
     )
-    carry_out(work, folder)
-    contents = read_store(folder)
+    contents = carry_out(work, folder)
     failed = [each.result for each in contents.ended if each.result.status != "ok"]
     timed = [
         (each.job, Timings.read(folder / LOGS / f"{each.job.name}.log"))

@@ -5,7 +5,7 @@ import logging
 import shutil
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,20 +13,19 @@ from typing import TYPE_CHECKING, Any
 from ConfigSpace import ConfigurationSpace
 
 from hpo.analysis.formatting import format_count
-from hpo.conducting import Watcher
+from hpo.conductor import Watcher
 from hpo.errors import HpoError, InputError, naming
 from hpo.models.corpus.held_out import HeldOut
 from hpo.models.corpus.labels import LabelScheme
 from hpo.models.corpus.source import Source
 from hpo.models.model_folder import DESCRIPTION, ENSEMBLE, read_description
 from hpo.preparing import Data, model_entry, prepare_data, prepare_recipe
-from hpo.running import CHECKPOINTS, Work, carry_out
 from hpo.search.agenda import FixedAgenda
 from hpo.spaces.building import ModelSpace, fixed_config
 from hpo.spaces.stored import plain
 from hpo.store import LOGS, read_store
-from hpo.studies import versions
 from hpo.study_file import StudyFile, read_study_file
+from hpo.work import CHECKPOINTS, Work, carry_out, versions
 from hpo.workers.checkpoints import FILES
 from hpo.workers.job import Job
 from hpo.workers.text import MODEL_FOLDER, Recipe, Retraining
@@ -227,7 +226,7 @@ def _train(orders: list[_Order], due: list[_Order], workplace: Path, watch: Watc
             [each.recipe for each in orders], [each.description for each in orders]
         ),
         identity={order.folder.name: order.description["training"] for order in orders},
-        notes={"metric": "training loss", "limits": asdict(agenda.limits)},
+        notes={"metric": "training loss"},
         workers=orders[0].file.workers,
         inputs=tuple(dict.fromkeys(name for order in due for name in order.recipe.inputs)),
         deliver=True,

@@ -1,4 +1,4 @@
-"""The study that a study file describes."""
+"""`hpo.run`: a study of a text model, as a study file describes it."""
 
 import logging
 from collections.abc import Mapping
@@ -10,18 +10,18 @@ from typing import Any
 import numpy as np
 
 from hpo.catalogue import BASELINE
-from hpo.conducting import Watcher
+from hpo.conductor import Watcher
 from hpo.errors import InputError, naming
 from hpo.models.corpus.splits import draw_split
 from hpo.models.metrics import check_metric, score
 from hpo.parameter_facts import parameter_facts
 from hpo.preparing import baseline_recipe, model_entry, prepare_data, prepare_recipe
 from hpo.search.agenda import Reference
+from hpo.searching import Search, default_reference, run_search
 from hpo.spaces.building import ModelSpace, build_space, read_space
 from hpo.spaces.parameters import Entry, in_effect
 from hpo.spaces.stored import plain
 from hpo.store import check_folder
-from hpo.studies import Search, default_reference, run_search
 from hpo.study import Study
 from hpo.study_file import StudyFile, read_study_file
 from hpo.workers.text import Scoring

@@ -12,7 +12,7 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from hpo.analysis.formatting import format_count, format_duration
-from hpo.conducting import Watcher
+from hpo.conductor import Watcher
 from hpo.search.agenda import StudyAgenda
 from hpo.search.master import Master, WorkerState
 

@@ -13,7 +13,7 @@ from hpo.comparing.exam import Exam
 from hpo.comparing.lineup import Contestant, Saved, line_up, with_training
 from hpo.comparing.marking import Marked
 from hpo.comparing.training import WORKPLACES, Arena, Run
-from hpo.conducting import Watcher
+from hpo.conductor import Watcher
 from hpo.errors import InputError, naming, suggest
 from hpo.models.classifier import Classifier
 from hpo.models.corpus.held_out import HeldOut

@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from hpo.analysis.formatting import format_count
-from hpo.conducting import Watcher
+from hpo.conductor import Watcher
 from hpo.models.model_folder import DESCRIPTION
 from hpo.preparing import Data, model_entry
 from hpo.retraining import plan_training
-from hpo.running import CHECKPOINTS, Work, carry_out
 from hpo.search.agenda import FixedAgenda
 from hpo.store import LOGS, read_store
 from hpo.study_file import StudyFile, WorkersTable
+from hpo.work import CHECKPOINTS, Work, carry_out
 from hpo.workers.checkpoints import FILES, read_manifest
 from hpo.workers.contest import Contest, Draw
 from hpo.workers.job import Job
@@ -83,7 +83,7 @@ class Arena:
             agenda=agenda,
             objective=Contest(entrants, self.draw, 60 * (self.minutes or math.inf)),
             identity={},  # the workplace's name vouches for that
-            notes={"metric": "training loss", "limits": asdict(agenda.limits)},
+            notes={"metric": "training loss"},
             workers=workers,
             inputs=tuple(dict.fromkeys(name for run in runs for name in run.recipe.inputs)),
             deliver=True,

@@ -23,7 +23,7 @@ import hpo
 from hpo.models.corpus.splits import draw_split
 from hpo.models.corpus.store import Corpus
 from hpo.search.master import Master, restored_master
-from hpo.studies import Search
+from hpo.searching import Search
 from hpo.text_study import prepare
 from hpo.workers.cache import inputs_folder
 

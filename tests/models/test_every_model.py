@@ -16,8 +16,8 @@ from hpo.models.classifier import Classifier
 from hpo.models.corpus.building import build_corpus
 from hpo.models.corpus.source import Source
 from hpo.models.starting import new_trainer
+from hpo.searching import run_search
 from hpo.spaces.building import fixed_config
-from hpo.studies import run_search
 from hpo.text_study import prepare
 
 EPOCHS = 6

@@ -6,10 +6,10 @@ import time
 import psutil
 import pytest
 
-from hpo.running import Work, carry_out
 from hpo.search.agenda import FixedAgenda
 from hpo.store import read_store
 from hpo.study_file import WorkersTable
+from hpo.work import Work, carry_out
 from hpo.workers import devices
 from hpo.workers.cache import inputs_folder
 from hpo.workers.job import Job

@@ -1,36 +1,29 @@
-"""Running a study: of a text model from a study file, or of a user's own objective."""
+"""A search's settings, and running it: what `hpo.run` and `hpo.optimize` have in common."""
 
 import math
-import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from importlib.metadata import version
-from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from ConfigSpace import ConfigurationSpace
-from pydantic import NonNegativeInt
 
-from hpo.conducting import Watcher
+from hpo.conductor import Watcher
 from hpo.errors import HpoError, InputError, suggest
-from hpo.running import Work, carry_out
 from hpo.search.agenda import Reference, StudyAgenda, causes
 from hpo.search.bohb import Bohb
 from hpo.search.limits import Limits
 from hpo.search.optimizer import OPTIMIZERS, Optimizer, check_space
 from hpo.search.winner import SIGNS
-from hpo.spaces.encoding import Config, decode
+from hpo.spaces.encoding import Config
 from hpo.spaces.stored import config_from_plain, plain, space_to_plain
 from hpo.store import read_store
 from hpo.study import Study
-from hpo.study_file import Count, Positive, Seed, Table, WorkersTable, validated
+from hpo.study_file import WorkersTable
 from hpo.warm_start import best_configs
-from hpo.workers.adapter import WorkerObjective, is_hpbandster_worker
+from hpo.work import Work, carry_out
 from hpo.workers.job import Objective
-
-Folder = str | PathLike[str]
 
 _FULL_TRAININGS = 30  # the budget of a study that names no limit
 
@@ -113,92 +106,6 @@ class Search:
         return Limits(_FULL_TRAININGS * self.max_budget if unlimited else math.inf, seconds)
 
 
-class _Numbers(Table):
-    min_budget: Positive
-    max_budget: Positive
-    total_budget: Positive | None
-    hours: Positive | None
-    iterations: Count | None
-    eta: Positive
-    seed: Seed
-    finalists: NonNegativeInt
-    workers: NonNegativeInt | None
-
-
-def optimize(
-    objective: Objective | Any,
-    space: ConfigurationSpace,
-    *,
-    min_budget: float = 1,
-    max_budget: float = 27,
-    total_budget: float | None = None,
-    hours: float | None = None,
-    iterations: int | None = None,
-    directory: Folder | None = None,
-    workers: int | None = None,
-    seed: int = 0,
-    direction: Literal["minimize", "maximize"] = "minimize",
-    optimizer: str = "async-bohb",
-    eta: float = 3,
-    finalists: int = 0,
-    warm_start: Folder | Sequence[Folder] = (),
-    listen: str | None = None,
-    timeout_minutes: float = 24 * 60,
-    checkpoint_gb: float = 20,
-) -> Study:
-    """Searches `space` for the config on which `objective(job)` returns the best score.
-
-    The same call resumes the study in `directory`, and a larger limit extends it. Without a
-    directory, nothing is kept on disk. An HpBandSter `Worker`, or its class, is an objective too.
-    """
-    if is_hpbandster_worker(objective):
-        if direction == "maximize":
-            raise InputError("A Worker returns a loss, which is minimised. Leave direction out.")
-        objective = WorkerObjective(objective)
-    if not callable(objective):
-        raise InputError(f"The objective is {objective!r:.60}. Pass a function that takes a job.")
-    if listen and directory is None:
-        raise InputError("listen needs a directory, where the join file is written.")
-    numbers = plain(  # NumPy's numbers become Python's, which the store can hold
-        {
-            "min_budget": min_budget,
-            "max_budget": max_budget,
-            "total_budget": total_budget,
-            "hours": hours,
-            "iterations": iterations,
-            "eta": eta,
-            "seed": seed,
-            "finalists": finalists,
-            "workers": workers,
-        }
-    )
-    validated(_Numbers, numbers, place="optimize")
-    workers = numbers.pop("workers")
-    search = Search(space=space, optimizer=optimizer, direction=direction, **numbers)
-    if search.finalists:
-        check_space(space)
-        default = decode(space, space.get_default_configuration().get_array())
-        search = replace(search, references=(default_reference(default, search.max_budget),))
-    in_process = workers == 0 and not listen
-    settings = {"local": 1 if in_process else workers, "listen": listen}
-    settings |= {"timeout_minutes": timeout_minutes, "checkpoint_gb": checkpoint_gb}
-    earlier = [warm_start] if isinstance(warm_start, str | PathLike) else warm_start
-    run = partial(
-        run_search,
-        search,
-        objective,
-        workers=validated(WorkersTable, settings, place="optimize"),
-        in_process=in_process,
-        warm_start=[Path(each) for each in earlier],
-        identity={"min_budget": search.min_budget, "max_budget": search.max_budget},
-        notes={"metric": "loss" if direction == "minimize" else "score", "budget_unit": "budget"},
-    )
-    if directory is not None:
-        return run(Path(directory))
-    with tempfile.TemporaryDirectory(prefix="hpo-study-") as scratch:
-        return run(Path(scratch))
-
-
 def run_search(
     search: Search,
     objective: Objective,
@@ -231,10 +138,8 @@ def run_search(
             **shared,
             **notes,
             "space": space,
-            "limits": asdict(agenda.limits),
             "references": {each.purpose: each.title for each in search.references},
             "warm_start": plain(search.warm_start),
-            "versions": versions(),
         },
         workers=workers,
         inputs=inputs,
@@ -242,8 +147,7 @@ def run_search(
         top_budget=search.max_budget,
         in_process=in_process,
     )
-    carry_out(work, folder, watch)
-    study = Study(folder, read_store(folder, work.restore_config))
+    study = Study(folder, carry_out(work, folder, watch))
     study.space = search.space  # with its own choices, where JSON has lists for tuples
     if not agenda.standings.leaders(1):
         why = causes(agenda.failures) if agenda.failures else "Raise its limit."
@@ -268,7 +172,3 @@ def _warm_configs(folder: Path, sources: Sequence[Path], space: ConfigurationSpa
 
 def default_reference(config: Config, budget: float) -> Reference:
     return Reference("default", "the default config", config, budget)
-
-
-def versions() -> dict[str, str]:
-    return {name: version(name) for name in ("hpo-studies", "torch", "numpy", "ConfigSpace")}

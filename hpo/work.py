@@ -6,13 +6,14 @@ import secrets
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
 
-from hpo.conducting import Conductor, Pool, Watcher
+from hpo.conductor import Conductor, Pool, Watcher
 from hpo.errors import InputError
 from hpo.search.agenda import Agenda
 from hpo.search.master import Master, restored_master
@@ -33,9 +34,10 @@ log = logging.getLogger("hpo")
 class Work:
     agenda: Agenda
     objective: Objective
-    identity: Mapping[str, Any]  # what must not change between runs, by the name users know it by
-    notes: Mapping[str, Any]  # for whoever reads the store
     workers: WorkersTable
+    notes: Mapping[str, Any]  # for whoever reads the store
+    # What must not change between runs, by the name that users know it by.
+    identity: Mapping[str, Any] = field(default_factory=dict)
     inputs: tuple[str, ...] = ()
     restore_config: ConfigReader = dict
     top_budget: float = math.inf
@@ -44,9 +46,11 @@ class Work:
     most_workers: int | None = None
 
 
-def carry_out(work: Work, folder: Path, watch: Watcher | None = None) -> None:
+def carry_out(work: Work, folder: Path, watch: Watcher | None = None) -> Contents:
+    """Returns all that the store then holds."""
     pickled = b"" if work.in_process else _pickled(work.objective)
-    first_notes = {"id": secrets.token_hex(8), "identity": plain(work.identity), **work.notes}
+    notes = {**work.notes, "limits": asdict(work.agenda.limits), "versions": versions()}
+    first_notes = {"id": secrets.token_hex(8), "identity": plain(work.identity), **notes}
     with writing_store(folder, first_notes) as store:
         contents = store.read(work.restore_config)
         if source := contents.notes.get("imported_from"):
@@ -55,7 +59,7 @@ def carry_out(work: Work, folder: Path, watch: Watcher | None = None) -> None:
             )
         _refuse_changes(folder, contents.notes["identity"], first_notes["identity"])
         with store.transaction():
-            store.note(**work.notes)
+            store.note(**notes)
         conductor = Conductor(_restored_master(work.agenda, contents), store, folder, watch)
         setup = Setup(
             study_id=contents.notes["id"],
@@ -85,6 +89,11 @@ def carry_out(work: Work, folder: Path, watch: Watcher | None = None) -> None:
                 log.info("Nothing is lost: the same command carries on from here.")
             raise
         conductor.close("finished")
+        return store.read(work.restore_config)
+
+
+def versions() -> dict[str, str]:
+    return {name: version(name) for name in ("hpo-studies", "torch", "numpy", "ConfigSpace")}
 
 
 def _restored_master(agenda: Agenda, contents: Contents) -> Master:
