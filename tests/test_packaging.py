@@ -2,10 +2,12 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
+from commands import hpo
 
 ROOT = Path(__file__).parents[1]
 PARTS = ("hpo", "analysis", "models", "spaces", "workers")
@@ -32,6 +34,12 @@ def test_the_wheel_holds_the_whole_tree_under_one_name(checkout, wheel):
     files = (path for part in PARTS for path in (checkout / part).rglob("*") if path.is_file())
     expected = {"hpo/" + str(path.relative_to(checkout)).removeprefix("hpo/") for path in files}
     assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
+
+
+def test_the_command_and_the_changelog_give_the_version():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert hpo("--version").stdout == f"hpo {version}\n"
+    assert f"\n## {version}\n" in (ROOT / "CHANGELOG.md").read_text()
 
 
 @pytest.mark.parametrize("in_checkout", [False, True])

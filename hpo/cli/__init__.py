@@ -4,9 +4,11 @@ import signal
 import sys
 from io import TextIOWrapper
 from types import FrameType
+from typing import Annotated
 
 import typer
 
+import hpo
 from hpo.cli import comparing, converting, data, importing, models, reporting, studies
 from hpo.cli.output import log_to_standard_error
 from hpo.errors import HpoError, InputError, Interrupted, stop_signals
@@ -18,13 +20,25 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.add_typer(data.app)
-app.add_typer(studies.app)
-app.add_typer(reporting.app)
-app.add_typer(importing.app)
-app.add_typer(models.app)
-app.add_typer(comparing.app)
-app.add_typer(converting.app)
+for part in (data, studies, reporting, importing, models, comparing, converting):
+    for command in part.app.registered_commands:
+        command.short_help = command.callback.__doc__  # else the list cuts it off mid-sentence
+    app.add_typer(part.app)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"hpo {hpo.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _take_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show hpo's version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
