@@ -1,6 +1,7 @@
 """How many workers a machine carries, and what each may use."""
 
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -33,7 +34,8 @@ class Device:
 
     def environment(self) -> dict[str, str]:
         # By default glibc hands large blocks back at once, and each step faults them in anew.
-        malloc = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(512 << 20)}
+        largest = 128 << 20 if platform.libc_ver() >= ("glibc", "2.35") else 32 << 20  # its limit
+        malloc = {"MALLOC_MMAP_THRESHOLD_": str(largest), "MALLOC_TRIM_THRESHOLD_": str(1536 << 20)}
         threads = {f"{library}_NUM_THREADS": str(self.threads) for library in _THREAD_VARIABLES}
         gpu = {} if self.gpu is None else {"CUDA_VISIBLE_DEVICES": self.gpu}
         return malloc | dict(os.environ) | threads | gpu

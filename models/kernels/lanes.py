@@ -9,6 +9,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
+from numba.core.cgutils import get_or_insert_function
 from numba.extending import models, register_model
 
 LANES = 64
@@ -17,8 +18,10 @@ LANES = 64
 intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
-_WORDS = ir.VectorType(ir.IntType(32), LANES)
-_HALF_WORDS = ir.VectorType(ir.IntType(16), LANES)
+_WORD = ir.IntType(32)
+_WORDS = ir.VectorType(_WORD, LANES)
+_PAIRS = ir.VectorType(_WORD, LANES // 2)  # of bfloat16
+_CACHE_LINE_BITS = 512
 
 
 class _LanesType(types.Type):
@@ -41,16 +44,37 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, vector: Any)
 
 @intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
-    """The floats at a flat offset. An int16 array holds bfloat16, which Numba has no type for."""
+    """The floats at a flat offset.
+
+    An int16 array holds bfloat16, which Numba has no type for. Its even entries come first and
+    then its odd ones, since keeping their order would take half as long again.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if array.dtype == types.float32:
             return builder.load(_address(context, builder, signature, args, _FLOATS), align=4)
-        halves = builder.load(_address(context, builder, signature, args, _HALF_WORDS), align=2)
-        widened = builder.shl(builder.zext(halves, _WORDS), ir.Constant(_WORDS, [16] * LANES))
-        return builder.bitcast(widened, _FLOATS)
+        pairs = builder.load(_address(context, builder, signature, args, _PAIRS), align=2)
+        evens, odds = builder.shl(pairs, _PAIRS(16)), builder.and_(pairs, _PAIRS(-1 << 16))
+        return builder.bitcast(
+            builder.shuffle_vector(evens, odds, _WORDS([*range(LANES)])), _FLOATS
+        )
 
     return _lanes(array, types.intp), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Starts to bring what `load` would read into the cache. Any offset is harmless."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        first = _address(context, builder, signature, args, ir.IntType(_CACHE_LINE_BITS))
+        kind = ir.FunctionType(ir.VoidType(), [first.type, _WORD, _WORD, _WORD])
+        fetch = get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for line in range(LANES * array.dtype.bitwidth // _CACHE_LINE_BITS):
+            # To be read, into the nearest cache, and as data.
+            builder.call(fetch, [builder.gep(first, [_WORD(line)]), _WORD(0), _WORD(3), _WORD(1)])
+
+    return types.void(array, types.intp), emit
 
 
 @intrinsic
@@ -68,7 +92,7 @@ def splat(_: Any, value: Any) -> Any:
     """One number in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first = builder.insert_element(_FLOATS(None), args[0], ir.IntType(32)(0))
+        first = builder.insert_element(_FLOATS(None), args[0], _WORD(0))
         return builder.shuffle_vector(first, first, _WORDS(None))
 
     return _lanes(types.float32), emit

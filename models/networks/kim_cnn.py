@@ -13,7 +13,7 @@ from hpo.models.task import Config, Task
 
 
 class KimCnn(FlatNetwork):
-    ranking_tokens = 1 << 20
+    ranking_tokens = 1 << 22
     vector_scale = 0.25  # as Kim drew the words that word2vec lacked
 
     def __init__(self, config: Config, task: Task) -> None:

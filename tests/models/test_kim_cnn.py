@@ -96,6 +96,16 @@ def test_bfloat16_products_keep_the_gradient_close():
     assert 0.99 < torch.cosine_similarity(*gradients, dim=0) < 1 - 1e-7
 
 
+def test_a_bfloat16_table_gives_each_filter_its_own_window():
+    torch.manual_seed(0)
+    vectors, taps = torch.randint(-2, 3, (9, 5)).float(), torch.randint(-2, 3, (3, 150, 5)).float()
+    vectors[0] = 0
+    inputs = (vectors, taps, torch.randint(1, 9, (4, 30)).int(), torch.full((4,), 30).int())
+    with torch.autocast("cpu", torch.bfloat16):  # which holds such small whole numbers exactly
+        found = windows.window_maxima(*inputs)
+    assert all(map(torch.equal, found, windows.window_maxima(*inputs, portable=True)))
+
+
 def test_training_follows_pytorchs_dense_adam(monkeypatch):
     monkeypatch.setattr(training, "fast_precision", lambda _: torch.autocast("cpu", enabled=False))
     examples = zipf_examples(400, 3000)
