@@ -7,7 +7,7 @@ from typing import Any
 from hpo.analysis import summary
 from hpo.analysis.findings import Importance
 from hpo.analysis.formatting import format_budget, format_gap, format_list, format_where
-from hpo.analysis.next_study import Suggestion
+from hpo.analysis.suggestions import Suggestion
 from hpo.analysis.tables import StudyTables
 
 _LAST_PART = 1 / 3  # of a curve, over which it may still be rising
@@ -28,30 +28,33 @@ def advise(
     if tables.best_trial is None:
         return []
     return [
+        *_on_progress(tables),
         *_on_rivals(tables),
-        *_on_training(tables),
+        *_on_max_budget(tables),
+        *_on_cheap_scores(tables),
         *_on_parameters(tables, importance, space),
         *_on_evidence(tables, importance),
     ]
 
 
+def _on_progress(tables: StudyTables) -> Iterator[Advice]:
+    if tables.state == "interrupted":
+        yield Advice("Finish the study", "It was interrupted. Running it again carries on.")
+
+
 def _on_rivals(tables: StudyTables) -> Iterator[Advice]:
     baseline, default = map(tables.comparisons.get, ("baseline", "default"))
     if baseline and baseline.outcome == "behind":
-        reason = "Tuning did not catch up with it."
-        if tables.subset_fraction:
-            reason = f"{reason[:-1]} on subsets. More data can change that: hpo compare would show."
+        where = " on subsets. More data can change that: hpo compare would show"
+        reason = f"Tuning did not catch up with it{where if tables.subset_fraction else ''}."
         yield Advice(f"Use {baseline.title}, or try another model", reason)
     if default and default.outcome in ("behind", "level"):
         reason = "The search found nothing that is clearly better."
         yield Advice("Keep the default config, or search around it", reason)
 
 
-def _on_training(tables: StudyTables) -> Iterator[Advice]:
-    unit, check = tables.budget_unit, tables.check
-    least, most = (
-        ("min_epochs", "max_epochs") if tables.study_file else ("min_budget", "max_budget")
-    )
+def _on_max_budget(tables: StudyTables) -> Iterator[Advice]:
+    unit, most = tables.budget_unit, "max_epochs" if tables.study_file else "max_budget"
     curves = tables.curves[tables.curves["trial"] == tables.best_trial]
     if tables.best_draws:
         curves = curves[curves["draw"].isin(tables.best_draws)]
@@ -69,6 +72,10 @@ def _on_training(tables: StudyTables) -> Iterator[Advice]:
                 f"{format_gap(rise, tables.metric)} since {since}.",
                 {most: 2 * int(top)},
             )
+
+
+def _on_cheap_scores(tables: StudyTables) -> Iterator[Advice]:
+    unit, least = tables.budget_unit, "min_epochs" if tables.study_file else "min_budget"
     steps = summary.rung_steps(tables)
     if steps and steps[0].agreement.verdict == "poor":
         step = steps[0]
@@ -78,7 +85,7 @@ def _on_training(tables: StudyTables) -> Iterator[Advice]:
             f"about the next rung (rank correlation {step.agreement.correlation:.2f}).",
             {least: int(step.high)},
         )
-    if check and check.misled:
+    if tables.check and tables.check.misled:
         reason = "Subsets ranked the configs otherwise than the full data did."
         yield Advice("Search on all the data", reason, {"split": "holdout"})
 
@@ -97,7 +104,7 @@ def _on_parameters(
     if names := changed("widened"):
         yield Advice(
             f"Widen {_some(names)}",
-            f"The best config lies at an edge, and a better one may lie beyond. "
+            "The best configs lie at an edge, and better ones may lie beyond. "
             f"Try {described(names)}.",
         )
     if names := changed("narrowed"):
@@ -123,7 +130,7 @@ def _on_evidence(tables: StudyTables, importance: Importance) -> Iterator[Advice
             "The search trained on subsets. On all the data, another config or another number of "
             "epochs may be better.",
         )
-    if not importance.reliable and tables.state != "running":
+    if not importance.reliable and tables.state == "finished":
         yield Advice("Run more trials", "These results are not enough to say what matters.")
 
 

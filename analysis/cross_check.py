@@ -30,7 +30,7 @@ def check_installed() -> None:
 
 
 def cross_check(tables: StudyTables, importance: Importance) -> dict[str, float]:
-    """Main shares from the results at the headline's budget. None if nothing is ranked."""
+    """Main shares from the results at the headline's budget. Empty if nothing is ranked."""
     if not importance.reliable:
         return {}
     results = study_results(tables)

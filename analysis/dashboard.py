@@ -59,7 +59,7 @@ class Dashboard(ThreadingHTTPServer):
         version = hashlib.sha256(repr(shown).encode()).hexdigest()[:16]
         if version == self._version:
             return
-        searched = int((tables.jobs["purpose"] == "search").sum())
+        searched = len(tables.search_jobs)
         if self._importance is None or self._importance[0] != searched:
             self._importance = searched, study_importance(tables)
         self._page = Report(tables, self._importance[1]).page(version).encode(errors="replace")

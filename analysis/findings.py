@@ -42,7 +42,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Check:
+class FitCheck:
     """How well the surrogate predicts trials that it has not seen, and the shares if it does."""
 
     budget: float | None
@@ -81,7 +81,7 @@ class Importance:
     fit: float = 0.0  # cross-validated R²; 0 if it could not be measured
     noise_floor: float = 1.0  # a parameter that does nothing stays under it 19 times in 20
     budget: float | None = None  # the one that these figures describe
-    checks: tuple[Check, ...] = ()  # by ascending budget
+    checks: tuple[FitCheck, ...] = ()  # by ascending budget
     groups: Mapping[str, Group] = field(default_factory=dict)
     effects: Mapping[str, Effect] = field(default_factory=dict)
     # For the largest pairs, the predicted score by the first's values and then the second's.
@@ -89,7 +89,7 @@ class Importance:
     # The values that good configs have, for each parameter that they narrow: the ends of a range,
     # or a list of choices. `among_good` has the shares within them.
     good_values: Mapping[str, list[Any]] = field(default_factory=dict)
-    among_good: Check | None = None
+    among_good: FitCheck | None = None
     inert: Mapping[str, str]  # the parameters that could not matter here, and why
     results: int  # how many the surrogate was given
     sampled: bool  # whether there were more than it takes

@@ -11,16 +11,16 @@ from ConfigSpace.hyperparameters import NumericalHyperparameter
 from threadpoolctl import threadpool_limits
 
 from hpo.analysis.fanova import marginal_of
-from hpo.analysis.findings import Check, Effect, Group, Importance, PairShares
+from hpo.analysis.findings import Effect, FitCheck, Group, Importance, PairShares
 from hpo.analysis.grid import Grid, Levels
 from hpo.analysis.landscape import INTERVAL, Landscape, Shares
 from hpo.analysis.results import Results, listed_results, study_results
+from hpo.analysis.summary import searched_values
 from hpo.analysis.surrogate import FOLDS, sample_trials
 from hpo.analysis.tables import StudyTables
 from hpo.analysis.verdicts import finding, refusal
 from hpo.errors import InputError, suggest
 from hpo.spaces.encoding import Rows
-from hpo.spaces.stored import listed_values
 
 MIN_TRIALS = 16
 MIN_TRIALS_PER_PARAMETER = 2
@@ -64,8 +64,7 @@ def study_importance(tables: StudyTables) -> Importance:
     beyond_the_data = {
         name: f"Every value searched is enough: {ceiling.reason}."
         for name, ceiling in tables.ceilings.items()
-        if name in space
-        and min(listed_values(space[name]) or [vars(space[name])["lower"]]) >= ceiling.value
+        if name in space and min(searched_values(space[name])) >= ceiling.value
     }
     return _estimate(
         space,
@@ -108,7 +107,7 @@ def _estimate(
     if not varying:
         return estimate
     if trials < FOLDS or np.ptp(results.scores[used]) == 0:
-        return replace(estimate, verdict=refusal(Check(None, trials, needed, None), unit))
+        return replace(estimate, verdict=refusal(FitCheck(None, trials, needed, None), unit))
 
     held = {name: np.nan_to_num(rows[:, space.index_of[name]]).max() for name in inert}
     with threadpool_limits(1):  # threads would change the order of sums, and so the figures
@@ -153,23 +152,23 @@ def _all_groups(grid: Grid, named: Groups, varying: Sequence[str]) -> dict[str, 
     return groups
 
 
-def _check_budgets(landscape: Landscape, needed: int, with_shares: bool) -> list[Check]:
+def _check_budgets(landscape: Landscape, needed: int, with_shares: bool) -> list[FitCheck]:
     checks = []
     for rung, budget in enumerate(landscape.budgets):
         trials, fit, _ = landscape.judge(rung)
-        checks.append(Check(budget, round(trials), needed, fit))
+        checks.append(FitCheck(budget, round(trials), needed, fit))
     passing = [rung for rung, check in enumerate(checks) if check.passes and with_shares]
     for rung in passing[-MAX_BUDGETS:]:
         checks[rung] = _with_shares(checks[rung], landscape.grid.space, landscape.shares(rung))
     return checks
 
 
-def _with_shares(check: Check, space: ConfigurationSpace, shares: Shares) -> Check:
+def _with_shares(check: FitCheck, space: ConfigurationSpace, shares: Shares) -> FitCheck:
     main = dict(zip(space, shares.best.main[:, 0].tolist(), strict=True))
     return replace(check, main=main, intervals=dict(zip(space, shares.intervals, strict=False)))
 
 
-def _headline(checks: Sequence[Check]) -> int:
+def _headline(checks: Sequence[FitCheck]) -> int:
     """The highest budget that passes, unless a lower one's intervals are much narrower."""
     widths = {rung: check.widest_interval for rung, check in enumerate(checks) if check.passes}
     if not widths:
@@ -181,12 +180,12 @@ def _headline(checks: Sequence[Check]) -> int:
 def _describe(
     estimate: Importance,
     landscape: Landscape,
-    checks: list[Check],
+    checks: list[FitCheck],
     rung: int,
     groups: Mapping[str, tuple[str, ...]],
     with_intervals: bool,
 ) -> Importance:
-    grid, space = landscape.grid, landscape.grid.space
+    space = landscape.grid.space
     columns = [[space.index_of[name] for name in names] for names in groups.values()]
     shares = landscape.shares(rung, columns, with_pairs=True, with_intervals=with_intervals)
     best, check = shares.best, _with_shares(checks[rung], space, shares)
@@ -195,23 +194,7 @@ def _describe(
     if check.passes:
         names.sort(key=lambda name: (name in estimate.inert, -check.main[name]))
         pairs = dict(sorted(pairs.items(), key=lambda item: -item[1]))
-    effects, surfaces = {}, {}
-    if shares.drawn:
-        for name in names:
-            column = space.index_of[name]
-            band = np.quantile(shares.drawn.effects[column], INTERVAL, axis=1)
-            curves = landscape.as_scores(best.mean + np.array([best.effects[column][:, 0], *band]))
-            effects[name] = Effect(grid.values(column), *curves.tolist())
-        # The pairs that interact, and then those of the parameters that matter most.
-        live = [name for name in names if len(grid.axes[space.index_of[name]]) > 1]
-        either = PairShares(pairs)
-        candidates = sorted(
-            combinations(live, 2), key=lambda pair: -max(either[pair], MIN_PAIR_SHARE)
-        )
-        for first, second in candidates[: MAX_SURFACES * check.passes]:
-            kept = space.index_of[first], space.index_of[second]
-            surface = marginal_of(grid, landscape.mean.fix_last(rung), kept)[..., 0]
-            surfaces[first, second] = landscape.as_scores(surface).tolist()
+    has_surfaces = with_intervals and check.passes
     together = zip(best.groups[:, 0].tolist(), shares.intervals[len(space) :], strict=True)
     return replace(
         estimate,
@@ -221,8 +204,8 @@ def _describe(
         groups={
             title: Group(groups[title], *each) for title, each in zip(groups, together, strict=True)
         },
-        effects=effects,
-        surfaces=surfaces,
+        effects=_effects(landscape, shares, names),
+        surfaces=_surfaces(landscape, rung, names, PairShares(pairs)) if has_surfaces else {},
         fit=check.fit or 0.0,
         noise_floor=landscape.noise_floor(rung, float(best.variance[0])),
         reliable=check.passes,
@@ -233,6 +216,32 @@ def _describe(
     )
 
 
+def _effects(landscape: Landscape, shares: Shares, names: Sequence[str]) -> dict[str, Effect]:
+    if shares.drawn is None:
+        return {}
+    grid, best, effects = landscape.grid, shares.best, {}
+    for name in names:
+        column = grid.space.index_of[name]
+        band = np.quantile(shares.drawn.effects[column], INTERVAL, axis=1)
+        curves = landscape.as_scores(best.mean + np.array([best.effects[column][:, 0], *band]))
+        effects[name] = Effect(grid.values(column), *curves.tolist())
+    return effects
+
+
+def _surfaces(
+    landscape: Landscape, rung: int, names: Sequence[str], pairs: PairShares
+) -> dict[tuple[str, str], list[list[float]]]:
+    """Of the pairs that interact, and then of the parameters that matter most."""
+    grid, column = landscape.grid, landscape.grid.space.index_of
+    live = [name for name in names if len(grid.axes[column[name]]) > 1]
+    ranked = sorted(combinations(live, 2), key=lambda pair: -max(pairs[pair], MIN_PAIR_SHARE))
+    surfaces = {}
+    for first, second in ranked[:MAX_SURFACES]:
+        surface = marginal_of(grid, landscape.mean.fix_last(rung), (column[first], column[second]))
+        surfaces[first, second] = landscape.as_scores(surface[..., 0]).tolist()
+    return surfaces
+
+
 def _with_good_configs(
     estimate: Importance, landscape: Landscape, results: Results, used: Levels, region: Grid
 ) -> Importance:
@@ -241,7 +250,7 @@ def _with_good_configs(
     narrowed = [c for c, axis in enumerate(region.axes) if axis is not whole.axes[c]]
     values = {whole.space.at[column]: _span(whole, region, column) for column in narrowed}
     used = used[landscape.within(region)]
-    check = Check(
+    check = FitCheck(
         None, len(np.unique(results.trials[used])), estimate.checks[0].trials_needed, None
     )
     if not narrowed:
@@ -257,5 +266,5 @@ def _span(whole: Grid, region: Grid, column: int) -> list[Any]:
     parameter, values = whole.space[whole.space.at[column]], region.values(column)
     if not isinstance(parameter, NumericalHyperparameter):
         return values
-    ends, outermost = np.array([parameter.lower, parameter.upper]).tolist(), whole.values(column)
+    ends, outermost = searched_values(parameter), whole.values(column)
     return [ends[end] if values[end] == outermost[end] else values[end] for end in (0, -1)]

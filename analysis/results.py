@@ -66,7 +66,7 @@ def listed_results(
 
 
 def study_results(tables: StudyTables) -> Results:
-    search = tables.jobs[tables.jobs["purpose"] == "search"]
+    search = tables.search_jobs
     scores = search["score"].astype(float).where(np.isfinite)
     # Diverging is the config's doing, and leaving it out would hide the parameter to blame.
     worst = scores.min() if tables.direction == "maximize" else scores.max()

@@ -74,5 +74,9 @@ class StudyTables:
         return 1 if self.direction == "minimize" else -1
 
     @property
+    def search_jobs(self) -> pd.DataFrame:
+        return self.jobs[self.jobs["purpose"] == "search"]
+
+    @property
     def best_config(self) -> Config:
         return {} if self.best_trial is None else self.configs[self.best_trial]

@@ -1,6 +1,6 @@
 """An importance analysis in one sentence."""
 
-from hpo.analysis.findings import MIN_FIT, Check, Importance
+from hpo.analysis.findings import MIN_FIT, FitCheck, Importance
 from hpo.analysis.formatting import format_list, format_share, format_where
 
 
@@ -8,7 +8,7 @@ def _of_variance(share: float) -> str:
     return f"{format_share(share)} of the predictable variance"
 
 
-def refusal(check: Check, unit: str) -> str:
+def refusal(check: FitCheck, unit: str) -> str:
     where = format_where(check.budget, unit)
     if not check.has_enough:
         return (

@@ -8,6 +8,8 @@ from hpo.analysis import cross_check
 from hpo.analysis.findings import Importance
 from hpo.analysis.importance import study_importance
 from hpo.analysis.report import Report
+from hpo.analysis.report_charts import CHART_NAME
+from hpo.analysis.report_frames import report_frames
 from hpo.analysis.tables import StudyTables
 from hpo.files import replacing, write_csv
 
@@ -32,12 +34,18 @@ def write_figures(report: Report, folder: Path, kind: str) -> list[Path]:
     for path, chart in files.items():
         with replacing(path) as draft:
             draft.write_bytes(chart.file(kind))
+    for path in set(folder.glob(f"*.{kind}")) - files.keys():
+        if CHART_NAME.fullmatch(path.stem):  # an earlier report's, which no longer holds
+            path.unlink()
     return list(files)
 
 
 def write_tables(report: Report, folder: Path, kind: str) -> list[Path]:
-    files = {folder / f"{name}.{kind}": frame for name, frame in report.frames().items()}
+    files = {folder / f"{name}.{kind}": frame for name, frame in report_frames(report).items()}
     for path, frame in files.items():
+        if frame.empty:
+            path.unlink(missing_ok=True)  # an earlier report's
+            continue
         with replacing(path) as draft:
             if kind == "csv":
                 write_csv(frame, draft)
@@ -45,4 +53,4 @@ def write_tables(report: Report, folder: Path, kind: str) -> list[Path]:
                 is_valid = frame.notna() & ~frame.isin([math.inf, -math.inf])
                 rows = frame.astype(object).where(is_valid, None).to_dict("records")
                 draft.write_text(json.dumps(rows, indent=1), encoding="utf-8")
-    return list(files)
+    return [path for path, frame in files.items() if not frame.empty]

@@ -211,6 +211,34 @@ def test_a_parameter_that_is_idle_only_at_first_is_not_fixed(simulate):
     assert "Fix dropout" in advice((1,)) and "Fix dropout" not in advice((1, 9))
 
 
+@pytest.mark.parametrize(
+    ("name", "value", "is_widened"), [("x", 1.0, True), ("idle", 1.0, False), ("hill", 0.1, False)]
+)
+def test_an_edge_is_widened_only_if_the_score_rises_towards_it(simulate, name, value, is_widened):
+    def score(config, budget):
+        return config["x"] - 5 * (config["hill"] - 0.6) ** 2
+
+    space = ConfigurationSpace({"x": (-1.0, 1.0), "hill": (0.1, 1.5), "idle": (-1.0, 1.0)})
+    tables = simulate(40, space=space, score=score, rungs=(1, 3), legal={name: (-9, 9)})
+    tables.best_config[name] = value
+    report = build_report(tables)
+    assert report.importance.reliable
+    assert (report.suggestions[name].change == "widened") == is_widened
+
+
+@pytest.mark.parametrize(("others", "change"), [(0.7, "widened"), (0.3, "kept")])
+def test_without_shares_an_edge_is_widened_if_all_the_leaders_are_near(simulate, others, change):
+    tables = simulate(6)
+    for trial, config in tables.configs.items():
+        config["dropout"] = 0.8 if trial == tables.best_trial else others
+    assert build_report(tables).suggestions["dropout"].change == change
+
+
+def test_an_interrupted_study_is_first_to_be_finished(simulate):
+    advice = [each.action for each in build_report(simulate(4, state="interrupted")).advice]
+    assert advice[0] == "Finish the study" and "Run more trials" not in advice
+
+
 def test_parameters_that_act_only_in_threes_are_not_fixed(simulate):
     def score(config, budget):
         return 20 * (config["a"] - 0.5) * (config["b"] - 0.5) * (config["c"] - 0.5)
@@ -318,6 +346,12 @@ def test_figures_and_tables_as_files(simulate, tmp_path):
     assert len(trials) == 30 and set(trials["config.score"]) == {"'@a", "b"} and "'=x" in trials
     shares = json.loads((tmp_path / "importance.json").read_text())
     assert report.importance.main["=x"] in [row["share"] for row in shares]
+
+    (tmp_path / "mine.png").touch()
+    unranked = build_report(simulate(1, rungs=(1,)))
+    written = write_figures(unranked, tmp_path, "png") + write_tables(unranked, tmp_path, "csv")
+    assert {*tmp_path.glob("*.png"), *tmp_path.glob("*.csv")} == {*written, tmp_path / "mine.png"}
+    assert tmp_path / "importance.csv" not in written
 
 
 @pytest.mark.parametrize("layers", [[(1, 2), (3, 4), (5, 6)], [8, (1, 2), (3, 4, 5), None]])
