@@ -23,7 +23,8 @@ LabelColumns = Annotated[
 ]
 IdColumn = Annotated[str | None, typer.Option("--id", help="The id column.")]
 Encoding = Annotated[
-    str | None, typer.Option(help="Of text files, such as cp1252. [default: Unicode]")
+    str | None,
+    typer.Option(help="Such as cp1252, or for some files a.csv=cp1252. [default: Unicode]"),
 ]
 
 _KEYS = "text|label_separator|label|id|date|level|encoding"

@@ -1,5 +1,6 @@
 """A data file as text."""
 
+import glob
 import io
 import json
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ class Text:
     """Unicode, unless `encoding` names another. A code page is never guessed: its bytes are valid
     in most others, and so are those of damaged UTF-8."""
 
-    def __init__(self, file: DataFile, encoding: str | None) -> None:
+    def __init__(self, file: DataFile, encoding: str | None = None) -> None:
         self.name, self._stream = file.name, file.stream
         marked = json.detect_encoding(file.stream.peek())  # by its byte-order mark or its zeros
         self.encoding = encoding if encoding and marked == "utf-8" else marked
@@ -50,12 +51,16 @@ class Text:
             raise self.undecodable(error, f"line {number}") from error
 
     def undecodable(self, error: UnicodeError, where: str) -> InputError:
+        # For this file alone: a code page would garble its neighbours in UTF-8 without a word.
+        steps = [step for step in Path(self.name).parts[-2:] if step not in ("/", "..")]
+        pattern = glob.escape("/".join(steps)).replace(",", "?")
+        setting = json.dumps(f"{pattern}=cp1252", ensure_ascii=False)
         return InputError(
             f"{self.name}, {where}: the encoding is not {self.encoding} "
             f"({getattr(error, 'reason', error)}), and bytes alone do not tell which it is. If "
             "only this place is damaged, correct it. Otherwise save the file as UTF-8 (in Excel, "
-            '"CSV UTF-8"), or name the encoding of documents: data.encoding = "cp1252" is that '
-            "of Western Windows."
+            '"CSV UTF-8"). For documents you can also name the encoding: '
+            f"data.encoding = {setting} is that of Excel and Windows in Western Europe and America."
         )
 
 
@@ -68,4 +73,4 @@ def too_long(place: str) -> InputError:
 
 def read_lines(path: Path) -> Iterator[str]:
     for file in open_files(path, ()):
-        yield from Text(file, None).lines()
+        yield from Text(file).lines()

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from hpo.errors import InputError, suggest
+from hpo.models.corpus.encodings import read_encodings
 
 PATENT_LEVELS = ("section", "class", "subclass", "main-group", "subgroup")
 LEVELS = (*PATENT_LEVELS, "exact")
@@ -20,7 +21,7 @@ class Source:
     id: str | None = None
     date: str | None = None
     label_separator: str | None = None  # labels are paths, such as toys/puzzles/jigsaw
-    encoding: str | None = None  # of text files that are not Unicode
+    encoding: str | None = None  # of files that are not Unicode; see encodings.py
     # The columns that training read. Where a file has them, they go before other usual names.
     trained_text: tuple[str, ...] = ()
     trained_label: tuple[str, ...] = ()
@@ -32,13 +33,7 @@ class Source:
             raise InputError(
                 f"data.level = {self.level!r} is unknown. {suggest(self.level, LEVELS)}"
             )
-        try:
-            " ".encode(self.encoding or "utf-8")
-        except (LookupError, ValueError):
-            raise InputError(
-                f"data.encoding = {self.encoding!r} is unknown. Give one such as utf-8, cp1252, "
-                "cp1251, shift_jis or gb18030."
-            ) from None
+        read_encodings(self.encoding)
         if self.label_separator == "":
             raise InputError('data.label_separator is empty. Give one such as "/", or remove it.')
         if self.level in PATENT_LEVELS and self.has_label_paths:

@@ -7,19 +7,23 @@ from typing import Any, NamedTuple
 
 from hpo.errors import InputError
 from hpo.models.corpus.columns import candidate_keys, has_text
-from hpo.models.corpus.formats import grids, patentsview, plain
+from hpo.models.corpus.encodings import named_encoding
+from hpo.models.corpus.formats import patentsview, plain
+from hpo.models.corpus.formats.delimited import read_delimited
 from hpo.models.corpus.formats.json_objects import read_json
+from hpo.models.corpus.formats.parquet import read_parquet
 from hpo.models.corpus.formats.patent_xml import read_xml
 from hpo.models.corpus.formats.rows import Request, Table
+from hpo.models.corpus.formats.workbooks import read_workbook
 from hpo.models.corpus.source import Source
 from hpo.models.corpus.unpacking import DataFile, open_files
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 READERS: dict[str, Callable[[DataFile, Request], Iterator[Table]]] = {
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), read_json),
-    **dict.fromkeys((".csv", ".tsv"), grids.read_delimited),
-    **dict.fromkeys(WORKBOOKS, grids.read_workbook),
-    ".parquet": grids.read_parquet,
+    **dict.fromkeys((".csv", ".tsv"), read_delimited),
+    **dict.fromkeys(WORKBOOKS, read_workbook),
+    ".parquet": read_parquet,
     ".xml": read_xml,
     **dict.fromkeys(plain.SUFFIXES, plain.read_plain),
 }
@@ -65,6 +69,7 @@ class Tables:
 def _read(file: DataFile, request: Request) -> Iterator[Table]:
     if file.inner and file.suffix not in WORKBOOKS:
         raise InputError(f"{file.name}/{file.inner} does not exist. Check the path.")
+    request = replace(request, encoding=named_encoding(request.encoding, file.name, file.suffix))
     return READERS.get(file.suffix, plain.read_plain)(file, request)
 
 

@@ -8,7 +8,8 @@ from hpo.errors import InputError, naming
 from hpo.models.corpus.columns import column_key
 from hpo.models.corpus.decoding import Text
 from hpo.models.corpus.files import find_files
-from hpo.models.corpus.formats.grids import DELIMITERS, HEADER_SEARCH_LINES, Cells, split_rows
+from hpo.models.corpus.formats.delimited import DELIMITERS, split_rows
+from hpo.models.corpus.formats.grids import HEADER_SEARCH_LINES, Cells
 from hpo.models.corpus.labels import LabelScheme
 from hpo.models.corpus.unpacking import open_files
 
@@ -58,7 +59,7 @@ def _rows(pattern: str | Path) -> Iterator[tuple[str, Sequence[str]]]:
     """WIPO and the CPC both publish a zip of a file a section."""
     for path in find_files([str(pattern)], _SUFFIXES):
         for file in open_files(path, _SUFFIXES):
-            for number, cells in _label_and_title_cells(Text(file, None)):
+            for number, cells in _label_and_title_cells(Text(file)):
                 yield f"{file.name}, line {number}", cells
 
 

@@ -18,7 +18,7 @@ from hpo.models.corpus.unpacking import DataFile
 
 MAX_NESTING = 256
 
-Numbered = tuple[list[int], list[Row]]
+NumberedRows = tuple[list[int], list[Row]]
 
 _SPACE = re.compile(rb"(?:\s+|\xef\xbb\xbf)*+")  # joined files keep their byte-order marks
 _TOO_DEEP = f"nested more than {MAX_NESTING} levels deep"
@@ -58,7 +58,7 @@ class JsonReader:
         if self._items is not None:
             raise self._broken("the array is not closed, so the file is incomplete")
 
-    def _take_each(self) -> Numbered:
+    def _take_each(self) -> NumberedRows:
         numbers, rows = list[int](), list[Row]()
         while self._reach_object() and (one := self._take_one()):
             numbers += one[0]
@@ -79,7 +79,7 @@ class JsonReader:
             if mark != b",":
                 self._items, self._unit = 0 if mark == b"[" else None, "item"
 
-    def _take_many(self) -> Numbered | None:
+    def _take_many(self) -> NumberedRows | None:
         """All but the block's last object in one call, where that is plainly what it holds."""
         if not (self._has_more and self._reach_object()):
             return None
@@ -96,7 +96,7 @@ class JsonReader:
                 return self._count(len(rows), end), rows
         return None
 
-    def _take_one(self) -> Numbered | None:
+    def _take_one(self) -> NumberedRows | None:
         """Nothing, if the block ends before the object does."""
         window = _FIRST_WINDOW
         while True:

@@ -9,7 +9,8 @@ from itertools import chain, islice
 from hpo.errors import InputError
 from hpo.models.corpus.decoding import Text, too_long
 from hpo.models.corpus.files import MAX_RECORD_CHARACTERS
-from hpo.models.corpus.formats.grids import HEADER_SEARCH_LINES, find_header, read_delimited_lines
+from hpo.models.corpus.formats.delimited import find_header, read_delimited_lines
+from hpo.models.corpus.formats.grids import HEADER_SEARCH_LINES
 from hpo.models.corpus.formats.json_objects import JsonReader
 from hpo.models.corpus.formats.patent_xml import read_xml
 from hpo.models.corpus.formats.rows import Request, Row, Table

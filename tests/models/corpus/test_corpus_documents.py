@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import lzma
+import re
 import sys
 import tarfile
 import zipfile
@@ -196,8 +197,23 @@ def test_a_code_page_is_never_guessed(write, name, text, page):
     with pytest.raises(InputError, match=r"data\.encoding"):
         list(Documents(write(name, (content % text).encode(page))))
     for saved_as in (page, "utf-8-sig", "utf-16"):  # a byte-order mark goes before the setting
-        (document,) = Documents(write(name, (content % text).encode(saved_as), encoding=page))
-        assert document.text == text
+        source = write(name, (content % text).encode(saved_as), encoding=f"a.*={page}")
+        assert [document.text for document in Documents(source)] == [text]
+
+
+def test_one_files_encoding_does_not_garble_its_neighbours(write, tmp_path):
+    def texts(encoding):
+        return {each.text for each in Documents(Source((str(tmp_path),), encoding=encoding))}
+
+    write("excel [1], old.csv", "text,label\ncafé,x\n".encode("cp1252"))
+    write("b.jsonl", '{"text": "café", "label": "x"}')
+    write("c.xml", '<record><ipcs mc="A01B"/><tis><ti>café</ti></tis></record>')
+    assert texts("cp1252") == {"café"}
+    write("pandas.csv", "text,label\ncafé,x\n")
+    with pytest.raises(InputError) as refusal:
+        texts(None)
+    remedy = re.search('data.encoding = "(.*?)"', str(refusal.value))[1]
+    assert texts(remedy) == texts("cp1252, pandas.csv=utf-8") == {"café"}
 
 
 @pytest.mark.parametrize("block", [2000, 1 << 18])
@@ -224,6 +240,40 @@ def test_a_merged_cell_belongs_to_each_of_its_rows(tmp_path):
     documents = Documents(Source((str(tmp_path / "a.xlsx"),)))
     assert [(each.text, *each.labels) for each in documents] == [("a", "x"), ("b", "x"), ("d", "y")]
     assert documents.skipped == {"no label": 2}
+    assert documents.first_skipped["no label"].endswith("row 7")
+
+
+def test_merged_cells_of_libreoffice(write):
+    def row(*cells):
+        return f"<table:table-row>{''.join(cells)}</table:table-row>"
+
+    def cell(text, height=1):
+        return (
+            f'<table:table-cell office:value-type="string" table:number-rows-spanned="{height}">'
+            f"<text:p>{text}</text:p></table:table-cell>"
+        )
+
+    margin = '<table:table-cell table:number-columns-repeated="2"/>'
+    rows = [
+        f'<table:table-row table:number-rows-repeated="3">{margin}</table:table-row>',
+        row(margin, cell("text"), cell("label")),
+        row(margin, cell("a"), cell("x", height=2)),
+        row(margin, cell("b"), "<table:covered-table-cell/>"),
+        row(margin, cell("c")),
+    ]
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    members = {
+        "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
+        "META-INF/manifest.xml": "<manifest/>",
+        "content.xml": f"<office:document-content {spaces}><office:body><office:spreadsheet>"
+        f'<table:table table:name="Data">{"".join(rows)}</table:table>'
+        "</office:spreadsheet></office:body></office:document-content>",
+    }
+    documents = Documents(write("a.ods", zipped(members)))
+    assert [(each.text, *each.labels) for each in documents] == [("a", "x"), ("b", "x")]
     assert documents.first_skipped["no label"].endswith("row 7")
 
 
