@@ -12,6 +12,7 @@ from ConfigSpace import ConfigurationSpace
 from pydantic import NonNegativeInt
 
 from hpo.errors import InputError
+from hpo.search.costs import Cost
 from hpo.search.optimizer import check_space
 from hpo.searching import Search, default_reference, run_search
 from hpo.spaces.encoding import decode
@@ -53,6 +54,7 @@ def optimize(
     eta: float = 3,
     finalists: int = 0,
     warm_start: Folder | Sequence[Folder] = (),
+    cost: Cost | None = None,
     listen: str | None = None,
     timeout_minutes: float = 24 * 60,
     checkpoint_gb: float = 20,
@@ -85,7 +87,7 @@ def optimize(
     )
     validated(_Numbers, numbers, place="optimize")
     workers = numbers.pop("workers")
-    search = Search(space=space, optimizer=optimizer, direction=direction, **numbers)
+    search = Search(space=space, optimizer=optimizer, direction=direction, cost=cost, **numbers)
     if search.finalists:
         check_space(space)
         default = decode(space, space.get_default_configuration().get_array())

@@ -13,6 +13,7 @@ from hpo.conductor import Watcher
 from hpo.errors import HpoError, InputError, suggest
 from hpo.search.agenda import Reference, StudyAgenda, causes
 from hpo.search.bohb import Bohb
+from hpo.search.costs import Cost
 from hpo.search.limits import Limits
 from hpo.search.optimizer import OPTIMIZERS, Optimizer, check_space
 from hpo.search.winner import SIGNS
@@ -44,6 +45,7 @@ class Search:
     resampled: bool = False
     references: tuple[Reference, ...] = ()
     warm_start: Sequence[Config] = ()
+    cost: Cost | None = None
 
     def agenda(self) -> StudyAgenda:
         if self.direction not in SIGNS:
@@ -93,8 +95,9 @@ class Search:
                 f"{setting} needs Hyperband's iterations, and the optimizer {self.optimizer!r} "
                 'has none. Remove it, or set optimizer = "bohb".'
             )
+        cost = None if self.optimizer == "random" else self.cost  # which stays a plain baseline
         return OPTIMIZERS[self.optimizer](
-            self.space, *rungs, eta=self.eta, seed=self.seed, warm_start=self.warm_start
+            self.space, *rungs, eta=self.eta, seed=self.seed, warm_start=self.warm_start, cost=cost
         )
 
     @property

@@ -154,7 +154,7 @@ def _read_search(file: StudyFile, entry: Entry) -> tuple[ModelSpace, Search]:
         raise InputError(
             'search.split = "time" and data.validation each say what to validate on. Keep one.'
         )
-    space = _read_space(file, entry)
+    space, cost = _read_space(file, entry), entry.cost
     references = [default_reference(_default_config(space), settings.max_epochs)]
     if file.model.name != BASELINE:
         references.append(Reference("baseline", "the linear SVM", {}, 1))
@@ -172,6 +172,7 @@ def _read_search(file: StudyFile, entry: Entry) -> tuple[ModelSpace, Search]:
         finalists=settings.finalists,
         seed=settings.seed,
         references=tuple(references),
+        cost=(lambda config: cost(space.fixed | config)) if cost else None,
     )
     search.agenda()  # its faults should not wait for the corpus
     return space, search

@@ -40,14 +40,25 @@ def entry_of(parameter: Hyperparameter[Any, Any], value: Any) -> float:
 
 def decode(space: ConfigurationSpace, row: Rows) -> Config:
     """The active parameters, as Python's own numbers and strings."""
-    config = {}
-    for (name, parameter), entry in zip(space.items(), row, strict=True):
-        if not np.isnan(entry):
-            value = parameter.to_value(entry)
-            if isinstance(parameter, FloatHyperparameter):  # 0.45, and not 0.44999999999999996
-                value = min(max(float(f"{value:.12g}"), parameter.lower), parameter.upper)
-            config[name] = value.item() if isinstance(value, np.generic) else value
-    return config
+    return decode_all(space, row[None])[0]
+
+
+def decode_all(space: ConfigurationSpace, rows: Rows) -> list[Config]:
+    configs: list[Config] = [{} for _ in rows]
+    for (name, parameter), column in zip(space.items(), rows.T, strict=True):
+        active = np.flatnonzero(~np.isnan(column))
+        for index, value in zip(active, _values(parameter, column[active]), strict=True):
+            configs[index][name] = value.item() if isinstance(value, np.generic) else value
+    return configs
+
+
+def _values(parameter: Hyperparameter[Any, Any], entries: Rows) -> list[Any]:
+    if not hasattr(parameter, "lower"):
+        return [parameter.to_value(entry) for entry in entries]
+    values: list[Any] = parameter.to_value(entries).tolist()
+    if isinstance(parameter, FloatHyperparameter):  # 0.45, and not 0.44999999999999996
+        return [min(max(float(f"{v:.12g}"), parameter.lower), parameter.upper) for v in values]
+    return values
 
 
 def sample(space: ConfigurationSpace, count: int, rng: np.random.Generator) -> Rows:

@@ -1,5 +1,8 @@
 """Kim's defaults, and the ranges of Abdelgawad et al. (2019), table 4."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from hpo.spaces.parameters import (
     TRAINING,
     Entry,
@@ -35,4 +38,13 @@ _EXTENDED: Parameters = {
     "averaging": rate(0.3),
 }
 
-ENTRY = Entry(KIM_CNN, epochs=10, extended=_EXTENDED)
+
+def epoch_cost(config: Mapping[str, Any]) -> float:
+    """A rough fit to measured epochs. Long texts and large batches repeat their words."""
+    count = config["region_count"]
+    taps = config["filters"] * count * (config["region_size"] + (count - 1) / 2)
+    weights = (taps + 1500) * config["embedding_size"]  # the rest of a step is as 1,500 taps
+    return float(weights * config["sequence_length"] ** 0.3 / config["batch_size"] ** 0.4)
+
+
+ENTRY = Entry(KIM_CNN, epochs=10, extended=_EXTENDED, cost=epoch_cost)

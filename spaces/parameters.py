@@ -1,7 +1,7 @@
 """How a model declares its parameters: their defaults, legal values and search ranges."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -67,6 +67,7 @@ class Entry:
     metric: str = "accuracy"  # its paper's
     epochs: int | None = None  # for a config written by hand; None for a model without epochs
     extended: Parameters | None = None  # what `space = "extended"` puts in their place
+    cost: Callable[[Mapping[str, Any]], float] | None = None  # of an epoch, on any scale
 
 
 def in_effect(config: Mapping[str, Any]) -> dict[str, Any]:

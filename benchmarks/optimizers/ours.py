@@ -11,7 +11,7 @@ from benchmarks.optimizers.simulation import Config, Order, Task
 class Ours:
     def __init__(self, task: Task, seed: int, warm_start: Sequence[Config] = ()) -> None:
         self._optimizer = hpo.Optimizer(
-            task.space, 1, task.epochs, seed=seed, warm_start=warm_start
+            task.space, 1, task.epochs, seed=seed, warm_start=warm_start, cost=task.cost
         )
         self.standings: dict[int, tuple[float, float, Config]] = {}  # by trial
 

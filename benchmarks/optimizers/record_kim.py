@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmarks.optimizers.tables import KIM_SPACE, KIM_TABLE
+from benchmarks.optimizers.tables import KIM_FIXED, KIM_SPACE, KIM_TABLE
 from benchmarks.ral import read_abstracts
 from hpo.models.corpus.splits import draw_split
 from hpo.models.devices import fast_precision
@@ -23,7 +23,6 @@ from hpo.spaces.building import fixed_config
 from hpo.spaces.kim_cnn import KIM_CNN
 
 EPOCHS = 16
-FIXED = {"embedding_size": 64, "region_count": 1}
 
 
 def main() -> None:
@@ -41,7 +40,7 @@ def main() -> None:
         texts = corpus.texts.take(split.validation)
         truths = [corpus.labels_of(document) for document in split.validation]
         for trial in [0, *range(len(configs))]:  # the first pass compiles the kernels
-            config = fixed_config(KIM_CNN, FIXED | configs[trial])
+            config = fixed_config(KIM_CNN, KIM_FIXED | configs[trial])
             trainer = new_trainer(
                 "kim-cnn", config, corpus, split.train, horizon=EPOCHS, seed=trial
             )

@@ -1,6 +1,7 @@
 """Tasks from recorded learning curves, and from a surrogate of them."""
 
 import json
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from scipy.spatial import KDTree
 from benchmarks.optimizers.simulation import Config, Curve, Task
 
 KIM_TABLE = Path(__file__).with_name("kim_cnn_curves.npz")
+KIM_FIXED = {"embedding_size": 64, "region_count": 1}
 KIM_SPACE = ConfigurationSpace()
 KIM_SPACE.add(
     Float("learning_rate", (1e-4, 3e-2), log=True),
@@ -59,7 +61,12 @@ def lcbench(curves: Path) -> Task:
 
 
 def kim_cnn() -> Task:
-    return table_task(KIM_TABLE, KIM_SPACE)
+    def cost(config: Config) -> float:
+        from hpo.spaces.kim_cnn import epoch_cost  # the peers' environment has no hpo
+
+        return epoch_cost(KIM_FIXED | config)
+
+    return replace(table_task(KIM_TABLE, KIM_SPACE), cost=cost)
 
 
 def surrogate(curves: Path, name: str) -> Task:

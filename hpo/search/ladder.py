@@ -12,6 +12,8 @@ from hpo.search.outlook import Mark, outlooks
 _LEAST_WITNESSES = 4
 # A rung is believed while its correlation, plus this many standard errors, is above the least.
 _LEAST_CORRELATION, _BENEFIT_OF_DOUBT = 0.2, 0.4
+# A rung is flat when this share of its results are the very same, and there are enough to tell.
+_FLAT_SHARE, _LEAST_TIES = 0.2, 4
 
 
 class Ladder:
@@ -41,7 +43,7 @@ class Ladder:
         rung = self.rung_of(trial)
         self._trials["loss"][trial, rung], self._trials["earlier"][trial, rung] = mark
         self._best = min(self._best, mark.loss)
-        if rung < self._trials["pass_to"][trial] and mark.loss < math.inf:
+        if mark.loss < math.inf and self._goes_on_unjudged(trial, rung):
             self._passing[trial] = None
         if rung == self.witness_rung:
             self.base = self._lowest_believed()
@@ -61,6 +63,20 @@ class Ladder:
     def leaders(self) -> Iterator[int]:
         """The best trials that wait on each rung, from the top down."""
         return self._best_waiting(1, 0)
+
+    def _goes_on_unjudged(self, trial: int, rung: int) -> bool:
+        if rung < self._trials["pass_to"][trial]:
+            return True
+        is_proposed = not self._trials["is_random"][trial]
+        return is_proposed and rung < self.witness_rung and self._is_flat(rung)
+
+    def _is_flat(self, rung: int) -> bool:
+        """As when many classifiers still name the commonest label, whatever they will become."""
+        losses = self._trials["loss"][: self._count, rung]
+        values, counts = np.unique(losses[np.isfinite(losses)], return_counts=True)
+        if values[counts.argmax()] == self._best and counts.max() <= counts.sum() / 2:
+            return False  # these have not failed to begin: they cannot be bettered
+        return bool(counts.max() >= max(_LEAST_TIES, _FLAT_SHARE * counts.sum()))
 
     def _best_waiting(self, share: float, lowest: int) -> Iterator[int]:
         trials = self._trials[: self._count]

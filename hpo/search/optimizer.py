@@ -9,6 +9,7 @@ import numpy as np
 from ConfigSpace import ConfigurationSpace
 
 from hpo.errors import InputError
+from hpo.search.costs import Cost, Costs
 from hpo.search.ladder import Ladder
 from hpo.search.outlook import FAILURE, Curve, by_budget, mark_at
 from hpo.search.proposals import Proposer
@@ -25,6 +26,8 @@ _WITNESSES = 0.8
 # Trials that refine the best configs go as far. Their share of the budget grows by this much with
 # each full training, up to the most.
 _REFINING_GROWTH, _MOST_REFINING = 0.012, 0.4
+# Proposals are divided by their cost, to a power that has halved after this many full trainings.
+_THRIFTY_TRAININGS = 10
 
 
 @dataclass
@@ -51,8 +54,12 @@ class Optimizer:
         eta: float = 3,
         seed: int = 0,
         warm_start: Sequence[Mapping[str, Any]] = (),
+        cost: Cost | None = None,
     ) -> None:
-        """The configs of `warm_start`, best first, are tried first, as near as the space allows."""
+        """The configs of `warm_start`, best first, are tried first, as near as the space allows.
+
+        `cost(config)` says roughly how long a unit of budget takes, on any scale.
+        """
         check_space(space)
         self.space = space
         self.budgets = rung_budgets(min_budget, max_budget, eta)[self._RUNGS_USED]
@@ -60,12 +67,14 @@ class Optimizer:
         self._seed = seed
         rows = (nearest_row(space, config) for config in warm_start)
         self._warm_rows = [row for row in rows if row is not None]
+        self._costs = Costs(space, cost, seed)
         self._trials: list[_Trial] = []
         self._tried: set[bytes] = set()
         self._running: dict[int, Job] = {}  # by trial
         self._ladder = Ladder(len(self.budgets))
         self._proposer = Proposer(space, len(self.budgets))
         self._asked_budget = 0.0
+        self._random_trials = 0
         self._witnesses = 0
         self._refinements = 0
 
@@ -89,7 +98,8 @@ class Optimizer:
             row = encoding.encode(self.space, [job.config])[0]
             self._trials.append(_Trial(dict(job.config), row, job.origin, job.seed))
             self._tried.add(encoding.key(row))
-            self._ladder.join(is_random=job.origin == "random", pass_to=self._grant_pass(job))
+            self._random_trials += job.origin == "random"
+            self._ladder.join(is_random=job.origin == "random", pass_to=self._grant_pass(job, row))
         else:
             self._ladder.promote(job.trial)
         self._running[job.trial] = job
@@ -118,6 +128,11 @@ class Optimizer:
 
     def seconds_per_budget(self, trial: int) -> float:
         return self._trials[trial].seconds_per_budget
+
+    @property
+    def _trainings(self) -> float:
+        """The budget asked for so far, in full trainings."""
+        return self._asked_budget / self.budgets[-1]
 
     def _promotion(self, budget_left: float, seconds_left: float) -> Job | None:
         # Near the limit a new trial could not reach the top, so the leaders are finished instead.
@@ -152,14 +167,21 @@ class Optimizer:
             if encoding.key(row) not in self._tried:
                 return "imported", row
         if self._uses_model(number):
-            ladder = self._ladder
-            pending = [(self._trials[t].row, t, ladder.rung_of(t)) for t in self._running]
-            modes = {"refining": self._is_time_to_refine(), "by_outlook": not ladder.base}
-            row = self._proposer.propose(pending, self._tried, rng, **modes)
-            return "model", row
-        rows = encoding.sample(self.space, 32, rng)
-        return "random", next(
-            (row for row in rows if encoding.key(row) not in self._tried), rows[0]
+            return "model", self._propose(rng)
+        following = self._costs.opening[self._random_trials :][:1]
+        rows = [*following, *encoding.sample(self.space, 32, rng)]
+        untried = (row for row in rows if encoding.key(row) not in self._tried)
+        return "random", next(untried, rows[0])
+
+    def _propose(self, rng: np.random.Generator) -> Rows:
+        ladder, thrift = self._ladder, 1 / (1 + self._trainings / _THRIFTY_TRAININGS)
+        return self._proposer.propose(
+            [(self._trials[trial].row, trial, ladder.rung_of(trial)) for trial in self._running],
+            self._tried,
+            rng,
+            refining=self._is_time_to_refine(),
+            by_outlook=not ladder.base,
+            price=lambda rows: self._costs.of(rows) ** thrift,
         )
 
     def _uses_model(self, trial: int) -> bool:
@@ -170,19 +192,19 @@ class Optimizer:
         return trial % _RANDOM_EVERY != 0 and self._ladder.successes(base) >= enough
 
     def _is_time_to_refine(self) -> bool:
-        share = min(_MOST_REFINING, _REFINING_GROWTH * self._asked_budget / self.budgets[-1])
+        share = min(_MOST_REFINING, _REFINING_GROWTH * self._trainings)
         cost = (self._refinements + 1) * self.budgets[self._ladder.witness_rung]
         return cost <= share * self._asked_budget
 
-    def _grant_pass(self, job: Job) -> int:
+    def _grant_pass(self, job: Job, row: Rows) -> int:
         """The rung that a new trial reaches whatever its results are."""
         if job.origin == "imported" and job.trial == 0:  # an earlier study's winner
             return len(self.budgets) - 1
         if job.origin == "model" and self._is_time_to_refine():
             self._refinements += 1
             return self._ladder.witness_rung
-        wanted = _WITNESSES * math.sqrt(self._asked_budget / self.budgets[-1])
-        if job.origin == "random" and self._witnesses + 0.3 < wanted:
+        wanted = _WITNESSES * math.sqrt(self._trainings)
+        if job.origin == "random" and self._witnesses + 0.3 < wanted and self._costs.is_modest(row):
             self._witnesses += 1
             return self._ladder.witness_rung
         return 0

@@ -1,6 +1,6 @@
 """Proposes the next config, from one model of the results on every rung."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cache
 
 import numpy as np
@@ -56,8 +56,9 @@ class Proposer:
         *,
         refining: bool,
         by_outlook: bool,
+        price: Callable[[Rows], Floats],
     ) -> Rows:
-        """The most promising of some fresh draws, or if `refining`, of all near the best too.
+        """The most promise for its `price` in some fresh draws, and if `refining`, near the best.
 
         `pending` has the row, trial and rung of each running job.
         """
@@ -75,6 +76,7 @@ class Proposer:
                 means, deviations = model.predict(self._points(candidates), top)
                 z = (expected.min() - means) / deviations
                 gains: Floats = deviations * (z * ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
+                gains /= price(candidates)
                 gains[[encoding.key(row) in tried for row in candidates]] = -1
                 return gains
 

@@ -225,3 +225,63 @@ def test_a_prior_in_the_space_guides_the_proposals():
     space.add(Float("x", (0, 1), distribution=Normal(0.8, 0.05)), Float("y", (0, 1)))
     jobs = drive(hpo.Optimizer(space, 1, 1), 40, lambda config, _: config["y"])
     assert 0.7 < median(job.config["x"] for job in jobs if job.origin == "model") < 0.95
+
+
+def units_squared(config):
+    return config["units"] ** 2
+
+
+def test_a_cost_puts_cheap_configs_first_and_still_samples_the_whole_space():
+    space = ConfigurationSpace({"x": (0.0, 1.0), "units": (1, 100)})
+
+    def firsts(seed, cost):
+        optimizer = hpo.Optimizer(space, 1, 9, seed=seed, cost=cost)
+        jobs = drive(optimizer, 60, lambda config, _: (config["x"] - 0.3) ** 2)
+        return [job for job in jobs if not job.start]
+
+    def mean_units(jobs, origin):
+        return np.mean([job.config["units"] for job in jobs if job.origin == origin])
+
+    thrifty, plain = ([firsts(seed, cost) for seed in range(8)] for cost in (units_squared, None))
+    openings = [[job for job in jobs if job.origin == "random"][:6] for jobs in thrifty]
+    for jobs in openings:
+        assert jobs == sorted(jobs, key=lambda job: job.config["units"])
+    assert 40 < np.mean([mean_units(jobs, "random") for jobs in openings]) < 60
+    proposed = [np.mean([mean_units(jobs, "model") for jobs in each]) for each in (thrifty, plain)]
+    assert proposed[0] < proposed[1] / 2
+
+
+def test_a_costly_optimum_is_found_all_the_same():
+    space = ConfigurationSpace({"x": (0.0, 1.0), "units": (1, 100)})
+
+    def loss(config, budget):
+        return (config["x"] - 0.3) ** 2 + (1 - config["units"] / 90) ** 2 + 1 / budget
+
+    jobs = drive(hpo.Optimizer(space, 1, 9, cost=units_squared), 200, loss)
+    assert min(loss(job.config, job.budget) for job in jobs) < 1 / 9 + 0.005
+
+
+def test_a_study_with_costs_is_rebuilt_from_its_jobs():
+    whole, rebuilt = (hpo.Optimizer(mixed_space(), 1, 9, cost=units_squared) for _ in range(2))
+    for job in drive(whole, 40):
+        rebuilt.adopt(job)
+        rebuilt.tell(job, mixed_loss(job.config, job.budget))
+    assert drive(rebuilt, 40) == drive(whole, 40)
+
+
+@pytest.mark.parametrize("cost", [3, lambda _: 0, lambda _: math.nan, lambda _: "high"])
+def test_a_cost_that_is_no_positive_number_is_refused(cost):
+    with pytest.raises(hpo.InputError, match="cost"):
+        hpo.Optimizer(mixed_space(), 1, 9, cost=cost)
+
+
+def test_proposed_trials_pass_a_rung_where_most_have_not_begun_to_learn():
+    def loss(config, budget):
+        return 9.0 if budget == 1 and config["rate"] < 0.1 else mixed_loss(config, budget) / 2
+
+    jobs = drive(hpo.Optimizer(mixed_space(), 1, 27), 200, loss)[:-1]
+    started, went_on = (
+        Counter(job.origin for job in jobs if job.start == start) for start in (0, 1)
+    )
+    assert went_on["model"] >= started["model"] - 1 > 5
+    assert went_on["random"] < started["random"] / 2
