@@ -10,16 +10,8 @@ from torch import Tensor, nn
 from hpo.models.networks.base import Batch
 from hpo.models.networks.flat import FlatNetwork
 from hpo.models.task import Config, Task
-from hpo.spaces.parameters import (
-    TRAINING,
-    Choices,
-    Entry,
-    Parameter,
-    Range,
-    positive,
-    rate,
-    word_vectors,
-)
+from hpo.spaces import shared
+from hpo.spaces.parameters import Choices, Entry, Parameter, Range, positive, rate
 
 
 class DeepAveraging(FlatNetwork):
@@ -31,8 +23,8 @@ class DeepAveraging(FlatNetwork):
             "batch_size": Parameter(64),
             "vocabulary_size": Parameter(30_000),
             "sequence_length": Parameter(500),
-            **word_vectors("random", 100),  # these give the network its `word_table`
-            **TRAINING,  # word dropout, averaged weights and so on, which the loop does
+            **shared.word_vectors("random", 100),  # these give the network its `word_table`
+            **shared.TRAINING,  # word dropout, averaged weights and so on, which the loop does
         },
         epochs=10,
     )

@@ -1,28 +1,18 @@
 """The GRU of Risch and Krestel (2018), on the vectors that RAL's comparison gave it."""
 
-from hpo.spaces.parameters import (
-    TRAINING,
-    Choices,
-    Entry,
-    Parameter,
-    Range,
-    batch_size,
-    positive,
-    rate,
-    word_vectors,
-)
+from hpo.spaces import shared
+from hpo.spaces.parameters import Choices, Entry, Parameter, Range, rate
 
 ENTRY = Entry(
     {
-        "learning_rate": positive(1e-3, Range(2e-4, 1e-2, log=True)),
-        "batch_size": batch_size(256, Range(32, 256, log=True)),
+        **shared.adam(1e-3, (2e-4, 1e-2), 256, (32, 256)),
         "units": Parameter(256, Choices((64, 128, 256, 512))),  # in each direction
         "dropout": rate(0.1, Range(0.0, 0.5)),
         "vocabulary_size": Parameter(100_000),
         "sequence_length": Parameter(300),
-        **word_vectors("fasttext", 100, spread=0.6),
-        "label_smoothing": rate(0.0),
-        **TRAINING,
+        **shared.word_vectors("fasttext", 100, spread=0.6),
+        **shared.SMOOTHING,
+        **shared.TRAINING,
     },
     epochs=15,
 )

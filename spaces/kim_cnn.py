@@ -3,34 +3,24 @@
 from collections.abc import Mapping
 from typing import Any
 
-from hpo.spaces.parameters import (
-    TRAINING,
-    Entry,
-    Parameter,
-    Parameters,
-    Range,
-    batch_size,
-    positive,
-    rate,
-    word_vectors,
-)
+from hpo.spaces import shared
+from hpo.spaces.parameters import Entry, Parameter, Parameters, Range, rate
 
 KIM_CNN: Parameters = {
-    "learning_rate": positive(1e-3, Range(1e-5, 9e-3, log=True)),
-    "batch_size": batch_size(50, Range(16, 256, log=True)),
+    **shared.adam(1e-3, (1e-5, 9e-3), 50, (16, 256)),
     "dropout": rate(0.5, Range(0.1, 0.6)),
     "vocabulary_size": Parameter(20_000, Range(10_000, 60_000)),
     "region_size": Parameter(3, Range(1, 15)),
     "region_count": Parameter(3, Range(1, 3)),  # consecutive widths, from region_size up
     "filters": Parameter(100, Range(500, 3000)),  # for each width
     "sequence_length": Parameter(1500, Range(300, 2500)),
-    **word_vectors("random", 300),
-    "label_smoothing": rate(0.0),
-    **TRAINING,
+    **shared.word_vectors("random", 300),
+    **shared.SMOOTHING,
+    **shared.TRAINING,
 }
 
 _EXTENDED: Parameters = {
-    **word_vectors("fasttext", 100),
+    **shared.word_vectors("fasttext", 100),
     "vector_spread": Parameter(0.3, Range(0.1, 0.8, log=True), least=0),
     "word_dropout": rate(0.4, Range(0.0, 0.6)),
     "label_smoothing": rate(0.1, Range(0.0, 0.3)),

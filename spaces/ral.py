@@ -1,28 +1,18 @@
 """The choices of Risch, Garda and Krestel (2020), section 4.3."""
 
-from hpo.spaces.parameters import (
-    TRAINING,
-    Choices,
-    Entry,
-    Parameter,
-    Parameters,
-    Range,
-    batch_size,
-    positive,
-    rate,
-    word_vectors,
-)
+from hpo.spaces import shared
+from hpo.spaces.parameters import Choices, Entry, Parameter, Parameters, Range, positive, rate
 
 _SIZES = Choices((128, 256, 512))
 
 PATH_DECODER: Parameters = {
     "beam_width": Parameter(8),
     "coverage_penalty": Parameter(0.0, least=0),
-    "batch_size": batch_size(32),
+    "batch_size": Parameter(32, log=True),
     "vocabulary_size": Parameter(100_000),
     "sequence_length": Parameter(300),
-    **word_vectors("fasttext", 100, spread=0.6),
-    **TRAINING,
+    **shared.word_vectors("fasttext", 100, spread=0.6),
+    **shared.TRAINING,
 }
 
 RAL: Parameters = {
