@@ -25,6 +25,8 @@ _OFFICES = re.compile(r"(?<=[0-9]) ?\([A-Z]{2}(?:, ?[A-Z]{2})*\)")  # Espacenet:
 
 
 def split_codes(cell: str) -> list[str]:
+    if cell[:1] + cell[-1:] in ("[]", "{}"):  # the arrays of Spark and PostgreSQL
+        cell = cell[1:-1]
     cell = _OFFICES.sub("", cell)
     return [code for piece in _BETWEEN_CODES.split(cell) if (code := piece.strip())]
 

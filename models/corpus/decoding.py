@@ -17,13 +17,14 @@ class Text:
 
     def __init__(self, file: DataFile, encoding: str | None = None) -> None:
         self.name, self._stream = file.name, file.stream
-        marked = json.detect_encoding(file.stream.peek())  # by its byte-order mark or its zeros
+        self._start = file.stream.peek()
+        marked = json.detect_encoding(self._start)  # by its byte-order mark or its zeros
         self.encoding = encoding if encoding and marked == "utf-8" else marked
         self._text = io.TextIOWrapper(file.stream, self.encoding)
 
     def peek(self) -> str:
         """How it starts."""
-        return self._stream.peek()[:1024].decode(self.encoding, "ignore")
+        return self._start[:1024].decode(self.encoding, "ignore")
 
     def read_utf8(self, size: int, line: int) -> bytes:
         """About `size` bytes. A file that is in UTF-8 already is passed on unchecked."""
@@ -51,6 +52,11 @@ class Text:
             raise self.undecodable(error, f"line {number}") from error
 
     def undecodable(self, error: UnicodeError, where: str) -> InputError:
+        if self.encoding == "utf-8" and b"\0" in self._start:
+            return InputError(
+                f"{self.name} is no text file. If it is a workbook, Parquet or an archive, give "
+                "its name that ending. Otherwise export it as CSV or JSON Lines."
+            )
         # For this file alone: a code page would garble its neighbours in UTF-8 without a word.
         steps = [step for step in Path(self.name).parts[-2:] if step not in ("/", "..")]
         pattern = glob.escape("/".join(steps)).replace(",", "?")

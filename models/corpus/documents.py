@@ -120,7 +120,8 @@ class Documents:
             raise InputError(
                 f"{next(iter(self.unused_files))} holds no labelled documents. Give a table whose "
                 "header names a text and a label column (data.text, data.label), or lines that "
-                "have a __label__."
+                "have a __label__. For a folder of text files for each class, set data.label = "
+                '"folder".'
             )
 
     def describe_skipped(self) -> str:

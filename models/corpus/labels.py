@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import unicodedata
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +14,9 @@ from hpo.models.corpus.codes import SUBCLASS_DEPTH, code_depth, code_path, split
 from hpo.models.corpus.source import PATENT_LEVELS, Source
 
 _LIST = re.compile(r"""\[\s*(?:["'\d].*)?\]|\(\s*["'].*\)""", re.DOTALL)
+# What spreadsheets and databases write where a value is missing.
+_MISSING = frozenset({"", "#N/A", "#NAME?", "#NULL!", "#REF!", "#VALUE!", r"\N"})
+_WHOLE_NUMBER = re.compile(r"^(-?\d+)\.0$")
 
 
 @dataclass(frozen=True)
@@ -47,8 +51,8 @@ class LabelScheme:
         if self.kind == "patent":
             return code_path(raw, PATENT_LEVELS.index(self.level) + 1)[-1]
         if self.kind == "flat":
-            return raw.strip()
-        steps = [step.strip() for step in self._steps(raw.strip())]
+            return _one_spelling(raw)
+        steps = list(map(_one_spelling, self._steps(raw.strip())))
         steps = steps[not steps[0] : len(steps) - (not steps[-1])] or [""]  # as in /toys/puzzles/
         if not all(steps):
             raise InputError(
@@ -67,6 +71,7 @@ class LabelScheme:
 
     def join_levels(self, steps: Sequence[str]) -> str:
         """The path of one value a level. A separator inside a value gets a backslash."""
+        steps = ["" if step in _MISSING else step for step in steps]
         escaped = (step.replace(self.separator, f"\\{self.separator}") for step in steps)
         if any(steps) and not steps[0]:
             raise InputError(f"The label {list(steps)} has no top level. Fill it in.")
@@ -109,11 +114,18 @@ def refuse_merging(values: Sequence[str]) -> None:
 
 
 def unpack_lists(values: Sequence[str]) -> list[str]:
-    """The values that are not blank, with JSON and Python lists replaced by their items."""
+    """The values that are not missing, with JSON and Python lists replaced by their items."""
     items: list[str] = []
     for value in map(str.strip, values):
         items += _read_list(value) if _LIST.fullmatch(value) else [value]
-    return [item for item in items if item.strip()]
+    return [item for item in items if item.strip() not in _MISSING]
+
+
+def _one_spelling(label: str) -> str:
+    """Without the differences that cannot be seen, or that the saving program made: pandas writes
+    1 as 1.0 in a column with a gap, and Excel writes True as TRUE."""
+    label = _WHOLE_NUMBER.sub(r"\1", unicodedata.normalize("NFC", " ".join(label.split())))
+    return label.lower() if label.lower() in ("true", "false") else label
 
 
 def _read_list(value: str) -> list[str]:
@@ -132,5 +144,4 @@ def _read_list(value: str) -> list[str]:
 
 def _split_if_codes(item: str) -> list[str]:
     codes = split_codes(item)
-    is_list = len(codes) > 1 and all(code_depth(code) >= SUBCLASS_DEPTH for code in codes)
-    return codes if is_list else [item]
+    return codes if codes and all(code_depth(code) >= SUBCLASS_DEPTH for code in codes) else [item]

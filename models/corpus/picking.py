@@ -12,7 +12,7 @@ from hpo.errors import InputError, naming
 from hpo.models.corpus.columns import Columns, check_columns, choose_columns
 from hpo.models.corpus.decoding import too_long
 from hpo.models.corpus.files import MAX_RECORD_CHARACTERS, find_files
-from hpo.models.corpus.formats.plain import PLAIN
+from hpo.models.corpus.formats.plain import FOLDER, PLAIN
 from hpo.models.corpus.formats.rows import Table, spell
 from hpo.models.corpus.source import Source
 from hpo.models.corpus.tables import READERS, Tables
@@ -42,7 +42,7 @@ class Picker:
         for file, tables in groupby(self.tables, lambda table: table.file):
             source, names, label = self._source, tuple[str, ...](), None
             for table in tables:
-                if table.format == PLAIN and self._labelled:
+                if table.format == PLAIN and self._labelled and source.label != (FOLDER,):
                     self.tables.unused[file] = None
                     break
                 if table.format == PLAIN:  # it has no columns to name
@@ -116,6 +116,7 @@ def _spelled(item: Any, table: Table, index: int, name: str | None) -> str:
     if isinstance(item, dict | list | tuple | bytes):
         raise InputError(
             f"{table.place(index)}: {name!r} holds nested or binary data. "
-            "Give it a text, a number or a plain list of them, or name another column."
+            "Give it a text, a number or a plain list of them, or name another column. JSON needs "
+            'an object for each document, as pandas writes with orient="records".'
         )
     return spell(item).strip()

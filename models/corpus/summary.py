@@ -1,9 +1,10 @@
 """What data holds, and what in it would spoil a study: for `hpo inspect` and `hpo init`."""
 
 import math
+import re
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict
 from itertools import count
 from typing import Any
@@ -144,10 +145,25 @@ def _ranked(counts: Mapping[str, int]) -> dict[str, int]:
     return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
 
 
+def _on_spellings(labels: Collection[str]) -> Iterator[str]:
+    first_spelling = {label.casefold(): label for label in reversed(list(labels))}
+    if twin := next((each for each in labels if first_spelling[each.casefold()] != each), None):
+        yield (
+            f"{first_spelling[twin.casefold()]!r} and {twin!r} are two classes. If they are one, "
+            "spell it one way."
+        )
+    for label in labels:
+        parts = [part.strip() for part in re.split("[;,|]", label)]
+        if parts[1:] and all(part in labels for part in parts):
+            yield f"{label!r} is one class. If it is a list of labels, write it as {parts}."
+            return
+
+
 def _warnings(split: Summary) -> Iterator[str]:
     total, lists, duplicates = split["documents"], split["label_lists"], split["duplicates"]
     if len(split["labels"]) < 2:
         yield "There are fewer than two classes. Check the label column and the level."
+    yield from _on_spellings(split["labels"])
     if lists["alphabetical"]:
         yield (
             f"{lists['in_order']:,} of {lists['several']:,} label lists are in alphabetical order, "

@@ -68,7 +68,8 @@ def _label_and_title_cells(text: Text) -> Iterator[Cells]:
     lines = list(text.lines())
     head = lines[:HEADER_SEARCH_LINES]
     marks = [found[0] for line in head if (found := re.search(f"[{DELIMITERS}]", line))]
-    delimiter = "\t" if "\t" in "".join(head) else max(DELIMITERS, key=marks.count)
+    has_tabs = 2 * sum("\t" in line for line in head) > len(marks)  # labels may hold commas
+    delimiter = "\t" if has_tabs else max(DELIMITERS, key=marks.count)
     rows = list(split_rows(text.name, iter(lines), delimiter, 1))
     for above, (_, names) in enumerate(rows[:HEADER_SEARCH_LINES], 1):
         keys = list(map(column_key, names))

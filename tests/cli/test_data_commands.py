@@ -70,6 +70,12 @@ def test_splits_are_told_by_name(tmp_path, files, given, sides):
     assert list(find_sides([str(tmp_path / "d" / given)])) == sides
 
 
+def test_inspect_warns_of_labels_that_may_be_mistyped(tmp_path):
+    (data := tmp_path / "a.csv").write_text("text,label\na,Art\nb,art\nc,law\nd,art; law\n")
+    shown = hpo("inspect", data)
+    assert "'Art' and 'art' are two classes" in shown and "['art', 'law']" in shown
+
+
 def test_timestamps_are_no_dates(tmp_path):
     rows = "".join(f"a,{n % 2},{1_700_000_000 + n}\n" for n in range(5000))
     (data := tmp_path / "a.csv").write_text(f"text,label,date\n{rows}b,0,25 Feb 2024\n")

@@ -66,16 +66,29 @@ def split_rows(file: str, lines: Iterator[str], delimiter: str, number: int) -> 
     reader = csv.reader(take(), delimiter=delimiter, strict=True, skipinitialspace=True)
     while True:
         try:
-            cells = next(reader, None)
+            if (cells := next(reader, None)) is None:
+                return
         except csv.Error as error:
-            if delimiter != "\t" or len(taken) > 1:
+            if not (delimiter == "\t" and _are_whole_rows(taken)):
                 raise InputError(
                     f"{file}, line {number}: the row cannot be split into fields ({error}). Close "
                     'each quoted field, and write a quote inside one as "".'
                 ) from error
-            cells = taken[0].rstrip("\n").split("\t")  # many TSV writers never quote
-        if cells is None:
-            return
-        yield number, cells
+            # Many TSV writers never quote.
+            yield from enumerate((line.rstrip("\n").split("\t") for line in taken), number)
+        else:
+            if delimiter == "\t" and taken[1:] and _are_whole_rows(taken, len(cells)):
+                raise InputError(
+                    f"{file}, line {number}: a quote opens here and closes on line "
+                    f"{number + len(taken) - 1}, so these lines could be one row or several. "
+                    "Remove the quote, or save the file as CSV."
+                )
+            yield number, cells
         number += len(taken)
         taken.clear()
+
+
+def _are_whole_rows(lines: list[str], width: int | None = None) -> bool:
+    """Whether each has as many tabs as a row has."""
+    tabs = {line.count("\t") for line in lines if line.strip()}
+    return len(lines) == 1 or (tabs != {0} and tabs == {width - 1 if width else max(tabs)})

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
+from pathlib import Path
 
 from hpo.errors import InputError
 from hpo.models.corpus.decoding import Text, too_long
@@ -17,6 +18,7 @@ from hpo.models.corpus.formats.rows import Request, Row, Table
 from hpo.models.corpus.unpacking import DataFile
 
 PLAIN = "plain text"
+FOLDER = "folder"  # a column of plain text: the name of the one that holds the file
 SUFFIXES = (".txt", ".text", ".ft", ".train", ".valid", ".dev", ".test")
 
 _LABEL = re.compile(r"(?:^|\s+)__label__(\S*)")
@@ -37,7 +39,7 @@ def read_plain(file: DataFile, request: Request) -> Iterator[Table]:
         return table.filled(_labelled_lines(lines))
     if _is_table(head, request, file.is_standard_input):
         return read_delimited_lines(text, lines, request)
-    table = Table(file.name, PLAIN, "line", ("text", "id"), text.encoding)
+    table = Table(file.name, PLAIN, "line", ("text", "id", FOLDER), text.encoding)
     if file.is_standard_input:
         return table.filled((number, {"text": line}) for number, line in enumerate(lines, 1))
     if file.suffix not in (*SUFFIXES, ""):
@@ -47,7 +49,8 @@ def read_plain(file: DataFile, request: Request) -> Iterator[Table]:
     whole = "".join(head) + text.read(MAX_RECORD_CHARACTERS + 1, len(head) + 1)
     if len(whole) > MAX_RECORD_CHARACTERS:
         raise too_long(file.name)
-    return table.filled([(1, {"text": whole, "id": file.name})])
+    folder = Path(file.name).absolute().parent.name
+    return table.filled([(1, {"text": whole, "id": file.name, FOLDER: folder})])
 
 
 def _is_table(head: list[str], request: Request, is_input: bool) -> bool:

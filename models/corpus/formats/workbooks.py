@@ -84,7 +84,7 @@ def _load(file: DataFile) -> tuple[list[Any], dict[str, list[Merge]]]:
         ) as error:
             raise InputError(
                 f"{file.name} is not a readable workbook ({error}). Save it again, with no "
-                "password."
+                "password. If it is a table in plain text, end its name in .csv."
             ) from error
 
 

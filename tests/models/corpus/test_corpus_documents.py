@@ -116,6 +116,9 @@ BROKEN = {
     "russian.csv": (RUSSIAN.encode("cp1251"), "line 2: the encoding is not utf-8.*data.encoding"),
     "damaged.csv": (CSV.encode() + b"03,It\x92s,Pan,x\n", "line 4: the encoding is not utf-8"),
     "damaged.jsonl": (b'{"text": "a"}\n{"text": "\x92"}\n', "line 2: the encoding is not utf-8"),
+    "book.csv": (workbook(Results=CELLS), "is no text file"),
+    "columns.json": ('{"text": {"0": "a"}, "label": {"0": "x"}}', 'orient="records"'),
+    "quotes.tsv": ('text\tlabel\n"a\tx\nb\ty\n5"\tz\n', "line 2: .* closes on line 4"),
     "cut.zip": (b"PK\x03\x04", "cannot be read"),
     "cut.tar.gz": (gzip.compress(b"a" * 600), "cannot be read"),
     "cut.xlsx": (workbook(Results=CELLS)[:-30], "not a readable workbook"),
@@ -312,6 +315,31 @@ def test_plain_text_is_a_document_a_file(write, tmp_path):
 def test_unquoted_tsv_keeps_its_quotes(write):
     documents = Documents(write("a.tsv", 'text\tlabel\n"Smart" phone\tx\n5" disk\ty\n'))
     assert [document.text for document in documents] == ['"Smart" phone', '5" disk']
+
+
+def test_a_quote_left_open_in_a_tsv_swallows_no_rows(write):
+    texts = ['"Open', "plain", 'a "b" c', '"Last', "end"]
+    table = "text\tlabel\n" + "".join(f"{text}\tx\n" for text in texts)
+    documents = list(Documents(write("a.tsv", table)))
+    assert [each.text for each in documents] == texts and documents[-1].place.endswith("line 6")
+
+
+@pytest.mark.parametrize("label", [("label",), ("label", "finer")])
+def test_a_spreadsheets_error_is_no_label(write, label):
+    table = "text,label,finer\na,G06F,#N/A\nb,#N/A,#N/A\nc,#REF!,\n"
+    documents = Documents(write("a.csv", table, label=label))
+    assert [each.labels for each in documents] == [("G06F",)]
+    assert documents.skipped == {"no label": 2}
+
+
+def test_a_folder_for_each_class(write, tmp_path):
+    write("news/cars/1.txt", "A gear")
+    write("news/food/1.txt", "A pan")
+    paths = (str(tmp_path / "news"),)
+    with pytest.raises(InputError, match='label = "folder"'):
+        list(Documents(Source(paths)))
+    documents = Documents(Source(paths, label=("folder",)))
+    assert [(d.text, *d.labels) for d in documents] == [("A gear", "cars"), ("A pan", "food")]
 
 
 def test_unusable_rows_are_counted_but_all_are_predicted(write):

@@ -37,6 +37,8 @@ def test_spellings_of_one_code(raw):
         '["H04L 1/00", "G06K9/62"]',
         "['H04L', 'G06K']",
         "['H04L' 'G06K']",
+        "[H04L, G06K]",
+        "{H04L,G06K}",
     ],
 )
 def test_lists_keep_their_order_without_repeats(cell):
@@ -63,6 +65,15 @@ def test_a_code_with_no_main_group_stops_at_its_subclass():
 @pytest.mark.parametrize("label", ["007", "NA", "1.10", "AC/DC", "a, b", "[18+]"])
 def test_other_labels_stay_as_typed(label):
     assert LabelScheme().parse([label]) == LabelScheme().path(label) == (label,)
+
+
+@pytest.mark.parametrize(
+    ("saved", "clean"),
+    [("12.0", "12"), ("TRUE", "true"), ("Ku\u0308che", "Küche"), ("home \xa0goods", "home goods")],
+)
+def test_a_label_is_the_same_whichever_program_saved_it(saved, clean):
+    assert LabelScheme().parse([saved]) == (clean,)
+    assert PATHS.parse([f"top/{saved}"]) == (f"top/{clean}",)
 
 
 def test_paths_and_level_names():
@@ -102,6 +113,11 @@ def test_a_broken_title_line_is_named(write, line):
     (path,) = write("titles.tsv", f"code\ttitle\nA\tNEEDS\n{line}\n").paths
     with pytest.raises(InputError, match=r"titles.tsv, line 3"):
         read_titles(path, SUBCLASS)
+
+
+def test_a_tab_in_one_title_does_not_make_it_the_delimiter(write):
+    (path,) = write("titles.csv", "A,NEEDS\nA01B,SOIL\tWORK\nB,MOVING\n").paths
+    assert read_titles(path, SUBCLASS)["A01B"] == "SOIL WORK"
 
 
 def test_a_header_names_the_title_columns(write):
