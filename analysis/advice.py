@@ -45,9 +45,14 @@ def _on_progress(tables: StudyTables) -> Iterator[Advice]:
 def _on_rivals(tables: StudyTables) -> Iterator[Advice]:
     baseline, default = map(tables.comparisons.get, ("baseline", "default"))
     if baseline and baseline.outcome == "behind":
-        where = " on subsets. More data can change that: hpo compare would show"
-        reason = f"Tuning did not catch up with it{where if tables.subset_fraction else ''}."
-        yield Advice(f"Use {baseline.title}, or try another model", reason)
+        doubts = ["on one draw"] * (baseline.spread is None)
+        doubts += ["on subsets"] * bool(tables.subset_fraction)
+        if doubts:
+            reason = f"It led {format_list(doubts)}. Run hpo compare to see if that holds."
+            yield Advice(f"Consider {baseline.title}", reason)
+        else:
+            reason = "Tuning did not catch up with it."
+            yield Advice(f"Use {baseline.title}, or try another model", reason)
     if default and default.outcome in ("behind", "level"):
         reason = "The search found nothing that is clearly better."
         yield Advice("Keep the default config, or search around it", reason)

@@ -26,7 +26,7 @@ def format_value(value: object) -> str:
 
 
 def format_share(share: float) -> str:
-    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
+    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
 def format_duration(seconds: float) -> str:

@@ -1,11 +1,18 @@
 """Fills the templates. Everything is escaped unless a template marks it safe."""
 
+from functools import cache
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hpo.analysis import formatting
 
 
 def render_page(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(values)
+
+
+@cache  # it keeps the compiled templates, which a dashboard fills again and again
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("hpo.analysis"),
         autoescape=True,
@@ -23,4 +30,4 @@ def render_page(template: str, **values: object) -> str:
         value=formatting.format_value,
         where=formatting.format_where,
     )
-    return environment.get_template(template).render(values)
+    return environment

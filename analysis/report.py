@@ -11,7 +11,7 @@ from hpo.analysis.findings import MIN_FIT, Importance
 from hpo.analysis.importance import MIN_PAIR_SHARE
 from hpo.analysis.next_study import next_study_file
 from hpo.analysis.pages import render_page
-from hpo.analysis.report_charts import report_charts
+from hpo.analysis.report_charts import MAX_AXES, report_charts
 from hpo.analysis.suggestions import suggest_space
 from hpo.analysis.tables import StudyTables
 
@@ -56,6 +56,7 @@ class Report:
             importance=importance,
             version=version,
             min_fit=MIN_FIT,
+            max_axes=MAX_AXES,
             other_pairs=pairs[:TOP_PAIRS],
             edges=summary.best_edges(tables),
             describe=summary.describe_values,

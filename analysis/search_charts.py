@@ -49,7 +49,7 @@ def progress_chart(tables: StudyTables, scored: pd.DataFrame) -> Axes:
     is_random = (scored["origin"] == "random").to_numpy()[shown]
     for chosen, colour, name in [(is_random, FAINT, "random"), (~is_random, ACCENT, "others")]:
         points = times.iloc[shown[chosen]], scores.iloc[shown[chosen]]
-        axes.plot(*points, "o", ms=3.2, mew=0, c=colour, alpha=0.75, label=name)
+        axes.plot(*points, "o", ms=3.2, mew=0, c=colour, alpha=0.75, label=name, zorder=3)
     axes.step(times, leading, where="post", color=BEST, linewidth=1.6, label="best so far")
     axes.set_xlim(left=0)
     return axes

@@ -188,6 +188,8 @@ def test_a_baseline_that_wins_is_at_the_top_and_in_the_advice(simulate):
     )
     assert "The baseline (90.3%) beats the best config by" in opening
     assert "Use the baseline" in opening
+    on_subsets = build_report(simulate(6, references=references, subset_fraction=0.2))
+    assert on_subsets.advice[0].action == "Consider the baseline"
 
 
 def test_rungs_that_mislead_are_called_poor(simulate):
