@@ -18,11 +18,15 @@ _SIDES = {
 
 
 def find_sides(patterns: Sequence[str]) -> dict[str, list[str]]:
-    """The paths of each side. Unless some are named for training and some are not, all train."""
+    """The paths of each side. If no side is held out by name, all train."""
     found: defaultdict[str, dict[str, None]] = defaultdict(dict)
     for match in (each for pattern in patterns for each in find_matches(pattern)):
         for side, path in _sides_under(match):
             found[side][str(path)] = None
+    held_out = [Path(path) for side in ("validation", "test") for path in found.get(side, ())]
+    # Beside patents.csv, test.csv must not be trained on, but blood_test.csv is just more data.
+    if "train" not in found and UNNAMED in found and all(map(_is_named_exactly, held_out)):
+        found["train"] = found.pop(UNNAMED)
     if "train" not in found or not found.keys() & {"validation", "test"}:
         return {"train": list(patterns)}
     return {side: list(found[side]) for side in (*_SIDES, UNNAMED) if side in found}
@@ -31,12 +35,16 @@ def find_sides(patterns: Sequence[str]) -> dict[str, list[str]]:
 def _sides_under(root: Path) -> Iterator[tuple[str, Path]]:
     # train/ may well hold a blood_test.csv, but training_data/ may hold train/ and test/.
     own = _side_of(root.name)
-    if own and re.fullmatch(_SIDES[own], root.name.partition(".")[0].lower()):
+    if own and _is_named_exactly(root):
         yield own, root
         return
     below = list(dict.fromkeys(_first_side(root, file) for file in _files_under(root)))
     is_split = any(side == "train" for side, _ in below) and len({side for side, _ in below}) > 1
     yield from below if is_split or not own else [(own, root)]
+
+
+def _is_named_exactly(path: Path) -> bool:
+    return any(re.fullmatch(each, path.name.partition(".")[0].lower()) for each in _SIDES.values())
 
 
 def _files_under(root: Path) -> Iterator[Path]:

@@ -60,7 +60,10 @@ def test_inspect_shows_each_split(data, packing):
         (["train/a_train.csv", "train/blood_test.csv"], "train", ["train"]),
         (["training_set/train.csv", "training_set/test.csv"], "training_set", ["train", "test"]),
         (["latest.csv", "train.csv"], "", ["train"]),
-        (["a.csv", "test.csv"], "*.csv", ["train"]),
+        (["a.csv", "test.csv"], "*.csv", ["train", "test"]),
+        (["a.csv", "dev/a.csv"], "", ["train", "validation"]),
+        (["a.csv", "blood_test.csv"], "", ["train"]),
+        (["test.csv"], "", ["train"]),
     ],
 )
 def test_splits_are_told_by_name(tmp_path, files, given, sides):
