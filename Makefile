@@ -1,21 +1,35 @@
-# Each target first makes .venv, from the versions in constraints.txt.
+# docs/development.md describes the targets.
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+PARALLEL := --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-system lint install
+.PHONY: demo test test-system test-oldest test-newest lint install
 
 demo: $(INSTALLED)
 	$(BIN)/hpo demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest $(PARALLEL)
 
 # Needs root, Chromium, Slurm, munge and iproute2. `.ci/run` installs them.
 # It adds TensorFlow to .venv.
 test-system: $(INSTALLED)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[all]"
 	$(BIN)/pytest -m system
+
+# A clean install, with each `name>=version` of pyproject.toml taken as `==`, or with no pins at all.
+test-oldest: PINS = grep -oE '[[:alnum:]_-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/'
+test-newest: PINS = true
+test-oldest test-newest: test-%:
+	rm -rf build
+	$(PYTHON) -m venv --clear .venv-$*
+	$(PINS) > .venv-$*/pins.txt
+	.venv-$*/bin/pip install --quiet uv
+	.venv-$*/bin/uv pip install --quiet --python .venv-$* --constraint .venv-$*/pins.txt ".[all,dev]"
+	rm -rf build
+	.venv-$*/bin/pytest $(PARALLEL)
+	.venv-$*/bin/pytest $(PARALLEL) -m system tests/docs tests/converting
 
 # mypy and import-linter need the five folders assembled under one name, as in the wheel.
 lint: $(INSTALLED)
