@@ -19,7 +19,7 @@ from hpo.models.corpus.splits import VALIDATION_SHARE
 from hpo.models.corpus.summary import Summary, summarise
 from hpo.models.corpus.titles import read_titles
 from hpo.study_file import map_paths
-from hpo.workers.devices import Device, plan_devices
+from hpo.workers.devices import Device, one_for_each_worker, plan_devices
 
 Entries = dict[str, tuple[Any, str]]  # each key's value, and the reason for it
 
@@ -164,7 +164,8 @@ def _workers(devices: list[Device]) -> Entries:
     gpus = len({each.gpu for each in devices} - {None})
     cores = sum(each.threads for each in devices)
     has = f"GPUs: {gpus}" if gpus else f"no GPU; cores: {cores}"
-    return {"local": (len(devices), f"for this machine ({has}); remove it to suit any machine")}
+    workers = len(one_for_each_worker(devices))
+    return {"local": (workers, f"for this machine ({has}); remove it to suit any machine")}
 
 
 def _round_up(number: int) -> int:

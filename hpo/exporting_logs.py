@@ -7,10 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from hpo.errors import InputError
-from hpo.files import replacing
-from hpo.hpbandster_logs import CONFIGS, MODEL_PICK, NOTE_NAMES, NOTES, RESULTS, SPACE
+from hpo.files import is_taken, replacing
+from hpo.hpbandster_logs import (
+    CONFIGS,
+    FORMAT_VERSION,
+    MODEL_PICK,
+    NOTE_NAMES,
+    NOTES,
+    RESULTS,
+    SPACE,
+)
 from hpo.search.limits import charge
-from hpo.spaces.stored import plain
 from hpo.store import StoredAttempt
 from hpo.study import Study
 from hpo.workers.adapter import config_id
@@ -21,16 +28,16 @@ log = logging.getLogger("hpo")
 
 
 def export_logs(study: Study, folder: Path) -> list[Path]:
-    is_taken = folder.is_file() or (folder.is_dir() and any(folder.iterdir()))
-    if is_taken and not (folder / NOTES).is_file():
+    if is_taken(folder) and not (folder / NOTES).is_file():
         raise InputError(f"{folder} exists, and is no earlier export. Give a new or empty folder.")
     if not (ended := [attempt for attempt in study.ended if attempt.job.purpose == "search"]):
         raise InputError(f"{study.folder} has no finished search job yet. See `hpo status`.")
     jobs = {attempt.job.trial: attempt.job for attempt in ended}
+    notes = {name: study.notes[name] for name in NOTE_NAMES if name in study.notes}
     files: dict[str, list[Any]] = {
-        NOTES: [{name: study.notes[name] for name in NOTE_NAMES if name in study.notes}],
+        NOTES: [{"format_version": FORMAT_VERSION} | notes],
         CONFIGS: [
-            [config_id(trial), plain(job.config), {MODEL_PICK: _IS_MODEL_PICK.get(job.origin)}]
+            [config_id(trial), job.config, {MODEL_PICK: _IS_MODEL_PICK.get(job.origin)}]
             for trial, job in sorted(jobs.items())
         ],
         RESULTS: [_result_line(study, attempt) for attempt in ended],

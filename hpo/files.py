@@ -29,6 +29,11 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.unlink()
 
 
+def is_taken(path: Path) -> bool:
+    """Whether it is a file, or a folder with something in it."""
+    return path.is_file() or (path.is_dir() and any(path.iterdir()))
+
+
 def check_page_path(path: Path) -> None:
     """`--out data.csv` is a slip that would cost the user their data."""
     if path.exists() and (path.is_dir() or path.suffix.lower() not in (".html", ".htm")):

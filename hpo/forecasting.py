@@ -2,7 +2,6 @@
 
 import logging
 import math
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -26,6 +25,7 @@ from hpo.work import Work, carry_out
 from hpo.workers.cache import inputs_folder
 from hpo.workers.folders import list_files
 from hpo.workers.job import Job
+from hpo.workers.scratch import scratch_folder
 from hpo.workers.timing import Timing, Timings
 
 _CONFIGS = 20
@@ -58,8 +58,8 @@ def forecast(path: Path, beside: Path, changes: Mapping[str, Any] | None = None)
     if earlier := prepared.file.search.warm_start:
         search = replace(search, warm_start=best_configs(list(map(Path, earlier)), search.space))
         search.agenda()  # its faults should not wait for the timing
-    with tempfile.TemporaryDirectory(prefix="hpo-dry-run-", dir=beside) as scratch:
-        timed, failures, workers = _time(prepared, Path(scratch))
+    with scratch_folder("hpo-dry-run-", beside) as scratch:
+        timed, failures, workers = _time(prepared, scratch)
     costs = _Costs(search.space, timed)
     plays = np.array([_play(search, costs, workers, seed) for seed in range(_REHEARSALS)])
     seconds, epochs, trials, checkpoint_bytes = np.median(plays, axis=0)

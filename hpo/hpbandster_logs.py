@@ -7,4 +7,5 @@ MODEL_PICK = "model_based_pick"
 
 # An export's own file, with what the others have no place for.
 NOTES = "hpo.json"
+FORMAT_VERSION = 1
 NOTE_NAMES = ("optimizer", "metric", "direction", "budget_unit", "fixed")

@@ -1,6 +1,5 @@
 """`hpo.optimize`: a study of a user's own objective."""
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -21,6 +20,7 @@ from hpo.study import Study
 from hpo.study_file import Count, Positive, Seed, Table, WorkersTable, validated
 from hpo.workers.adapter import WorkerObjective, is_hpbandster_worker
 from hpo.workers.job import Objective
+from hpo.workers.scratch import scratch_folder
 
 Folder = str | PathLike[str]
 
@@ -108,5 +108,5 @@ def optimize(
     )
     if directory is not None:
         return run(Path(directory))
-    with tempfile.TemporaryDirectory(prefix="hpo-study-") as scratch:
-        return run(Path(scratch))
+    with scratch_folder("hpo-study-") as scratch:
+        return run(scratch)

@@ -1,70 +1,66 @@
-"""Training configs on all the training data, on the same kinds of workers as a study."""
+"""`hpo retrain`: models of configs, trained on all the training data and scored on the test set."""
 
 import json
 import logging
 import shutil
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import product
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ConfigSpace import ConfigurationSpace
-
-from hpo.analysis.formatting import format_count
 from hpo.conductor import Watcher
 from hpo.errors import HpoError, InputError, naming
+from hpo.files import is_taken
+from hpo.model_training import WantedModel, plan_model, train_models
+from hpo.models.classifier import Classifier
 from hpo.models.corpus.held_out import HeldOut
 from hpo.models.corpus.labels import LabelScheme
 from hpo.models.corpus.source import Source
+from hpo.models.ensemble import Ensemble
+from hpo.models.evaluation import evaluate_model
 from hpo.models.model_folder import DESCRIPTION, ENSEMBLE, read_description
-from hpo.preparing import Data, model_entry, prepare_data, prepare_recipe
-from hpo.search.agenda import FixedAgenda
-from hpo.spaces.building import ModelSpace, fixed_config
+from hpo.preparing import model_entry, prepare_data
+from hpo.spaces.building import fixed_config
 from hpo.spaces.stored import plain
-from hpo.store import LOGS, read_store
-from hpo.study_file import StudyFile, read_study_file
-from hpo.work import CHECKPOINTS, Work, carry_out, versions
-from hpo.workers.checkpoints import FILES
-from hpo.workers.job import Job
-from hpo.workers.text import MODEL_FOLDER, Recipe, Retraining
-
-if TYPE_CHECKING:
-    from hpo.models.classifier import Classifier
+from hpo.store import LOGS
+from hpo.study_file import StudyFile, WorkersTable, read_study_file
+from hpo.workers.retraining import ModelPlan
 
 TEST_SCORES = "test.json"
 _DETAILS = ("errors", "confused_pairs", "confusion")
+
+_Tests = dict[tuple[Source, str], HeldOut]  # by their source and the training data's fingerprint
 
 log = logging.getLogger("hpo")
 
 
 @dataclass(frozen=True)
-class _Order:
+class _Config:
+    """A config's file, with its data read."""
+
+    path: Path
     file: StudyFile
-    recipe: Recipe
-    job: Job
-    description: dict[str, Any]
-    folder: Path
-    test: HeldOut | None
+    plan: ModelPlan
     scheme: LabelScheme
+    test: HeldOut | None
 
 
 def retrain(
     config: str | PathLike[str] | Sequence[str | PathLike[str]],
     directory: str | PathLike[str],
     changes: Mapping[str, Any] | None = None,
-) -> "Classifier":
+) -> Classifier:
     """Trains one config on all its training data, and saves the model in `directory`.
 
     A list of configs gives one ensemble.
     """
-    from hpo.loading import load_model
-
     configs = [config] if isinstance(config, str | PathLike) else config
     paths = [Path(each) for each in configs]
     retrain_all(paths, Path(directory), changes=changes, ensemble=len(paths) != 1)
-    return load_model(directory)
+    return Classifier.load(Path(directory))
 
 
 def retrain_all(
@@ -80,9 +76,9 @@ def retrain_all(
 
     With `ensemble`, `out` is also a model, made of those, and is the only one that is scored.
     """
-    each_seed: Sequence[int | None] = seeds if seeds else (None,)
-    wanted = [(path, seed) for path in configs for seed in each_seed]
-    names = [path.stem + (f"-seed-{seed}" if len(seeds) > 1 else "") for path, seed in wanted]
+    wanted = list(product(configs, [{"training.seed": seed} for seed in seeds] or [{}]))
+    endings = [f"-seed-{seed}" for seed in seeds] if len(seeds) > 1 else [""]
+    names = [path.stem + ending for path, ending in product(configs, endings)]
     for name, count in Counter(names).items():
         if count > 1:
             raise InputError(
@@ -94,36 +90,25 @@ def retrain_all(
         _check_ensemble_folder(out, names)
     for folder in folders:
         _refuse_other_files(folder)
-    tests: dict[tuple[Source, str], HeldOut] = {}  # each is read once, for all its models
-    orders = [
-        _read_order(
-            path,
-            {**(changes or {}), **({} if seed is None else {"training.seed": seed})},
-            trial,
-            folder,
-            tests,
-        )
-        for trial, ((path, seed), folder) in enumerate(zip(wanted, folders, strict=True))
-    ]
+    tests: _Tests = {}  # each is read once, for all its models
+    read = [_read_config(path, {**(changes or {}), **seed}, tests) for path, seed in wanted]
+    models = [WantedModel(each.plan, trial, folders[trial]) for trial, each in enumerate(read)]
     if ensemble:
-        _check_members(orders, [path for path, _ in wanted])
-    due = [order for order in orders if not _is_finished(order)]
-    workplace = out.resolve().with_name(f"{out.resolve().name}.training")
-    if due:
-        _train(orders, due, workplace, watch)
+        _check_members(read)
+    for model in models:
+        _refuse_other_model(model)
+    if not all(model.is_trained for model in models):
+        workplace = out.resolve().with_name(f"{out.resolve().name}.training")
+        _train(models, workplace, read[0].file.workers, watch)
     if ensemble:
-        _join(orders, out)
-        return {out: _score_test(replace(orders[0], folder=out))}
-    return {order.folder: _score_test(order) for order in orders}
+        _join(models, out)
+        return {out: _score_test(out, read[0].test)}
+    return {
+        folder: _score_test(folder, each.test) for folder, each in zip(folders, read, strict=True)
+    }
 
 
-def _read_order(
-    path: Path,
-    changes: Mapping[str, Any],
-    trial: int,
-    folder: Path,
-    tests: dict[tuple[Source, str], HeldOut],
-) -> _Order:
+def _read_config(path: Path, changes: Mapping[str, Any], tests: _Tests) -> _Config:
     file = read_study_file(path, changes)
     with naming(path):
         if "search" in file.model_fields_set:
@@ -137,39 +122,11 @@ def _read_order(
     if file.data.test:  # read now: a broken test file should not wait for the training
         key = file.data.source(file.data.test), data.corpus.fingerprint
         test = tests[key] = tests.get(key) or HeldOut(key[0], data.corpus)
-    recipe, description = plan_training(file, data)
-    epochs, seed = description["training"]["epochs"], file.training.seed
-    job = Job(trial=trial, config={}, start=0, budget=epochs, seed=seed, purpose="retrain")
-    return _Order(file, recipe, job, description, folder, test, data.corpus.scheme)
-
-
-def plan_training(file: StudyFile, data: Data) -> tuple[Recipe, dict[str, Any]]:
-    """How to train a config, and what its model will say of itself."""
-    entry = model_entry(file)
-    config = fixed_config(entry.parameters, file.overrides)
-    epochs = horizon = 1
-    if entry.epochs:
-        epochs = file.training.epochs or entry.epochs
-        horizon = max(epochs, file.training.horizon or 0)
-    seed = file.training.seed
-    recipe = prepare_recipe(file, data, ModelSpace(ConfigurationSpace(), config, {}), horizon)
-    description = {
-        "model": recipe.model,
-        "columns": file.data.model_dump(include={"text", "label", "id", "date", "label_separator"})
-        | {"read": data.corpus.columns},
-        "documents": data.corpus.training_count,
-        "training": recipe.identity() | {"epochs": epochs, "horizon": horizon, "seed": seed},
-        "versions": versions(),
-    }
-    return recipe, description
+    return _Config(path, file, plan_model(file, data), data.corpus.scheme, test)
 
 
 def _refuse_other_files(folder: Path) -> None:
-    if (
-        folder.exists()
-        and not (folder / DESCRIPTION).exists()
-        and (folder.is_file() or any(folder.iterdir()))
-    ):
+    if is_taken(folder) and not (folder / DESCRIPTION).exists():
         raise InputError(
             f"{folder} holds something other than a model. Give a new or empty folder."
         )
@@ -185,92 +142,58 @@ def _check_ensemble_folder(out: Path, names: list[str]) -> None:
         _refuse_other_files(out)
 
 
-def _check_members(orders: list[_Order], paths: list[Path]) -> None:
-    readings = [(order.scheme, order.description["columns"]["read"]) for order in orders]
-    for reading, path in zip(readings, paths, strict=True):
+def _check_members(configs: list[_Config]) -> None:
+    readings = [(each.scheme, each.plan.description["columns"]["read"]) for each in configs]
+    for reading, config in zip(readings, configs, strict=True):
         if reading != readings[0]:
             raise InputError(
-                f"{path} reads other columns or another level than {paths[0]}, and an ensemble "
-                "reads each document once. Give them the same [data]."
+                f"{config.path} reads other columns or another level than {configs[0].path}, and "
+                "an ensemble reads each document once. Give them the same [data]."
             )
 
 
-def _join(orders: list[_Order], out: Path) -> None:
-    from hpo.models.classifier import Classifier
-    from hpo.models.ensemble import Ensemble
-
-    members = {order.folder.name: Classifier.load(order.folder, "cpu") for order in orders}
-    training = {order.folder.name: order.description["training"] for order in orders}
-    description = orders[0].description | {"model": ENSEMBLE, "training": training}
+def _join(models: list[WantedModel], out: Path) -> None:
+    members = {model.folder.name: Classifier.load(model.folder, "cpu") for model in models}
+    description = models[0].plan.description | {"model": ENSEMBLE, "training": _trainings(models)}
     (out / TEST_SCORES).unlink(missing_ok=True)  # of other members, perhaps
     Classifier(Ensemble(members), description).describe_in(out)
 
 
-def _is_finished(order: _Order) -> bool:
-    if not (order.folder / DESCRIPTION).exists():
-        return False
-    if read_description(order.folder).get("training") != plain(order.description["training"]):
+def _trainings(models: list[WantedModel]) -> dict[str, Any]:
+    return {model.folder.name: model.training for model in models}
+
+
+def _refuse_other_model(model: WantedModel) -> None:
+    if not model.is_trained:
+        return
+    if read_description(model.folder).get("training") != plain(model.training):
         raise InputError(
-            f"{order.folder} holds a model of another config or other data. "
+            f"{model.folder} holds a model of another config or other data. "
             "Give a new folder, or delete that one."
         )
-    log.info(f"{order.folder} already holds this model.")
-    return True
+    log.info(f"{model.folder} already holds this model.")
 
 
-def _train(orders: list[_Order], due: list[_Order], workplace: Path, watch: Watcher | None) -> None:
-    agenda = FixedAgenda([order.job for order in due])
-    work = Work(
-        agenda=agenda,
-        objective=Retraining(
-            [each.recipe for each in orders], [each.description for each in orders]
-        ),
-        identity={order.folder.name: order.description["training"] for order in orders},
-        notes={"metric": "training loss"},
-        workers=orders[0].file.workers,
-        inputs=tuple(dict.fromkeys(name for order in due for name in order.recipe.inputs)),
-        deliver=True,
-        most_workers=len(due),
-    )
-    models, epochs = format_count(len(due), "model"), format_count(agenda.limits.budget, "epoch")
-    log.info(f"Training {models} for {epochs} in all.")
-    carry_out(work, workplace, watch)
-    results = {attempt.job.name: attempt.result for attempt in read_store(workplace).ended}
+def _train(
+    models: list[WantedModel], workplace: Path, workers: WorkersTable, watch: Watcher | None
+) -> None:
     faults = []
-    for order in due:
-        result = results[order.job.name]
-        trained = workplace / CHECKPOINTS / order.job.run / FILES / MODEL_FOLDER
-        if result.status == "ok" and trained.is_dir():
-            order.folder.parent.mkdir(parents=True, exist_ok=True)
-            trained.replace(order.folder.resolve())
-        elif result.status == "ok":
-            faults.append(f"{trained} was deleted. Run the same command to train it again.")
-        else:
-            advice = " Lower its learning_rate." if result.status == "diverged" else ""
-            faults.append(
-                f"{order.folder} {result.status}: {result.error}.{advice}\n"
-                f"{_end_of_log(workplace, order.job)}"
-            )
+    for model, result in train_models(models, workplace, workers, _trainings(models), watch):
+        advice = " Lower its learning_rate." if result.status == "diverged" else ""
+        output = (workplace / LOGS / f"{model.job.name}.log").read_text(encoding="utf-8")
+        faults.append(f"{model.folder} {result.status}: {result.error}.{advice}\n{output[-2000:]}")
     # What is left is of no use to another try, which may well change the config.
     shutil.rmtree(workplace)
     if faults:
         raise HpoError("\n".join(faults))
 
 
-def _end_of_log(workplace: Path, job: Job) -> str:
-    return (workplace / LOGS / f"{job.name}.log").read_text(encoding="utf-8")[-2000:]
-
-
-def _score_test(order: _Order) -> dict[str, Any] | None:
-    if order.test is None:
+def _score_test(folder: Path, test: HeldOut | None) -> dict[str, Any] | None:
+    if test is None:
         return None
-    from hpo.loading import load_model
-    from hpo.models.evaluation import evaluate_model
-
-    evaluation = evaluate_model(load_model(order.folder), order.test)
-    log.info(f"{order.folder}: test {evaluation.headline()}")
-    scores = evaluation.to_dict()
+    evaluation = evaluate_model(Classifier.load(folder), test)
+    log.info(f"{folder}: test {evaluation.headline()}")
     # Only the figures: the errors quote users' documents, and a model folder gets passed around.
-    scores = {name: each for name, each in scores.items() if name not in _DETAILS}
-    (order.folder / TEST_SCORES).write_text(json.dumps(scores, indent=2))
+    scores = {name: each for name, each in evaluation.to_dict().items() if name not in _DETAILS}
+    (folder / TEST_SCORES).write_text(json.dumps(scores, indent=2))
     return scores

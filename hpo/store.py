@@ -137,12 +137,19 @@ class Store:
         )
 
 
+def holds_study(folder: Path) -> bool:
+    """A store that is unreadable, or too new, is refused."""
+    if not (folder / DATABASE).is_file():
+        return False
+    with _connected(folder) as (_, version):
+        return bool(version)
+
+
 def read_store(folder: Path, restore_config: ConfigReader = dict) -> Contents:
-    if (folder / DATABASE).is_file():
-        with _connected(folder) as (connection, version):
-            if version:
-                return Store(connection).read(restore_config)
-    raise InputError(f"{folder} holds no study. Give the folder that `hpo run --out` wrote.")
+    if not holds_study(folder):
+        raise InputError(f"{folder} holds no study. Give the folder that `hpo run --out` wrote.")
+    with _connected(folder) as (connection, _):
+        return Store(connection).read(restore_config)
 
 
 def check_folder(folder: Path) -> None:

@@ -20,7 +20,7 @@ from hpo.files import check_page_path
 from hpo.search.limits import Limits, charge
 from hpo.search.winner import SIGNS, Best, entrants, rank_trials
 from hpo.spaces.parameters import in_effect
-from hpo.store import DATABASE, LOGS, Contents, read_store
+from hpo.store import LOGS, Contents, holds_study, read_store
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -115,13 +115,9 @@ class Study:
     @cached_property
     def check(self) -> SubsetCheck | None:
         """What `hpo check` has found, if it has been run."""
-        if self._best is None or not (self.folder / CHECK / DATABASE).is_file():
+        if self._best is None or not holds_study(self.folder / CHECK):
             return None
-        try:
-            checked = read_store(self.folder / CHECK)
-        except InputError:  # it was stopped before it began
-            return None
-        return read_check(checked, self.ended, self._best)
+        return read_check(read_store(self.folder / CHECK), self.ended, self._best)
 
     def status(self) -> dict[str, Any]:
         spent = sum(charge(attempt.job, attempt.result) for attempt in self.ended)

@@ -14,15 +14,25 @@ from hpo.workers.folders import list_files
 
 _DEFAULT_LIMIT_GB = 50
 _IN_USE_FOR_S = 24 * 3600  # running studies renew this with every job
+_ABANDONED_AFTER_S = 7 * 24 * 3600
 
 
 def inputs_folder() -> Path:
     return _private_folder("inputs")
 
 
-def checkpoints_folder() -> Path:
+def checkpoints_folder(study_id: str) -> Path:
     """For `hpo worker`. The master's own checkpoints are in the study's folder."""
-    return _private_folder("checkpoints")
+    return _private_folder("checkpoints") / study_id
+
+
+def drop_abandoned_checkpoints() -> None:
+    """A node that is gone when its study ends is never told to delete them."""
+    for study in _private_folder("checkpoints").iterdir():
+        with suppress(FileNotFoundError):  # another node is at it
+            times_s = [modified_ns / 1e9 for _, modified_ns in list_files(study).values()]
+            if time.time() - max([study.stat().st_mtime, *times_s]) > _ABANDONED_AFTER_S:
+                shutil.rmtree(study, ignore_errors=True)
 
 
 def _private_folder(name: str) -> Path:

@@ -14,6 +14,7 @@ import tempfile
 import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from importlib.metadata import version
 from pathlib import Path
 
 import psutil
@@ -22,8 +23,9 @@ from hpo.workers.folders import Listing, list_files
 from hpo.workers.job import Job, Point
 
 FILES = "files"
+_VERSION = version("hpo-studies")  # another may lay out a model's state otherwise
 _MANIFEST = "manifest.json"
-_BUSY = ".busy-"
+_CLAIMS = "in.use"  # apart from the others, which are too many to look through for each job
 _PROBE_BYTES = 8 << 20
 # More than any file system's tick, so that a later write always changes a file's time.
 _BACKDATING_NS = 2 * 10**9
@@ -43,7 +45,8 @@ def read_manifest(checkpoint: Path) -> Manifest:
     """An empty manifest, at budget 0, unless the checkpoint is whole."""
     try:
         stored = json.loads((checkpoint / _MANIFEST).read_bytes())
-        if stored["files"].items() <= list_files(checkpoint / FILES).items():
+        is_ours = stored.pop("version", None) == _VERSION
+        if is_ours and stored["files"].items() <= list_files(checkpoint / FILES).items():
             return Manifest(**stored | {"curve": [Point(*point) for point in stored["curve"]]})
     except (OSError, ValueError):
         pass
@@ -58,7 +61,8 @@ def write_manifest(checkpoint: Path, manifest: Manifest) -> None:
         for name, (_, modified_ns) in files.items():  # all of them, to keep their order
             os.utime(checkpoint / FILES / name, ns=(modified_ns - _BACKDATING_NS,) * 2)
     unfinished = checkpoint / f"{_MANIFEST}.part"
-    unfinished.write_text(json.dumps(asdict(manifest) | {"files": list_files(checkpoint / FILES)}))
+    facts = {"version": _VERSION, "files": list_files(checkpoint / FILES)}
+    unfinished.write_text(json.dumps(asdict(manifest) | facts))
     unfinished.replace(checkpoint / _MANIFEST)
 
 
@@ -69,6 +73,7 @@ class Checkpoints:
         """With no limit nothing is evicted. No job continues a run beyond `top_budget`."""
         root.mkdir(parents=True, exist_ok=True)
         self.root = root
+        self._claims = root / _CLAIMS
         self._limit_bytes = limit_bytes
         self._top_budget = top_budget
         # Of the checkpoints not in use: the budget that it would save, when released, and size.
@@ -76,24 +81,22 @@ class Checkpoints:
 
     def survey(self) -> dict[str, float]:
         """Each run's budget. It includes what killed processes left behind."""
-        budgets: dict[str, float] = {}
-        for folder in self.root.iterdir():
+        runs = (folder.name for folder in self.root.iterdir() if "." not in folder.name)
+        budgets = {run: self._note(run) for run in runs}
+        for folder in list(self._claims.glob("*.*-*-*")):
             run = folder.name.partition(".")[0]
-            if _BUSY in folder.name and _is_orphan(folder):
-                budget = self.adopt(run, folder)
-            else:
-                budget = self._note(run) if folder.name == run else read_manifest(folder).budget
-            if budget:
-                budgets[run] = max(budget, budgets.get(run, 0))
-        return budgets
+            budget = self.adopt(run, folder) if _is_orphan(folder) else read_manifest(folder).budget
+            budgets[run] = max(budget, budgets.get(run, 0))
+        return {run: budget for run, budget in budgets.items() if budget}
 
     def claim(self, job: Job) -> Path:
         """A folder for this attempt alone: the run's furthest usable checkpoint, or a new one."""
         self._idle.pop(job.run, None)
+        self._claims.mkdir(parents=True, exist_ok=True)
         owner = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(4)}"
-        claimed, idle = self.root / f"{job.run}{_BUSY}{owner}", self.root / job.run
+        claimed, idle = self._claims / f"{job.run}.{owner}", self.root / job.run
         usable = {}
-        for folder in (idle, *self.root.glob(f"{job.run}{_BUSY}*")):
+        for folder in (idle, *self._claims.glob(f"{job.run}.*")):
             manifest = read_manifest(folder)
             if manifest.fingerprint == job.fingerprint and manifest.budget <= job.budget:
                 usable[folder] = manifest.budget
@@ -157,5 +160,5 @@ class Checkpoints:
 
 def _is_orphan(folder: Path) -> bool:
     """Whether its process is known to be dead. Another host's may be running."""
-    host, pid, _ = folder.name.partition(_BUSY)[2].rsplit("-", 2)
+    host, pid, _ = folder.name.partition(".")[2].rsplit("-", 2)
     return host == socket.gethostname() and not psutil.pid_exists(int(pid))

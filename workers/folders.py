@@ -5,7 +5,9 @@ import os
 import secrets
 import shutil
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
+from stat import S_ISREG
 from typing import Any
 
 Listing = dict[str, list[int]]  # by relative path: size, and modification time in ns
@@ -15,11 +17,14 @@ _PIECE_TIMEOUT_S = 120
 
 
 def list_files(folder: Path) -> Listing:
-    files = {path: path.stat() for path in folder.rglob("*") if path.is_file()}
-    return {
-        str(path.relative_to(folder)): [stat.st_size, stat.st_mtime_ns]
-        for path, stat in files.items()
-    }
+    """A file that goes while they are listed is left out."""
+    listing: Listing = {}
+    for parent, _, names in os.walk(folder):
+        for path in (Path(parent, name) for name in names):
+            with suppress(OSError):
+                if S_ISREG((stat := path.stat()).st_mode):
+                    listing[str(path.relative_to(folder))] = [stat.st_size, stat.st_mtime_ns]
+    return listing
 
 
 class FolderService:

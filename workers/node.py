@@ -2,7 +2,6 @@
 
 import asyncio
 import pickle
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -88,34 +87,32 @@ class Node:
 
     async def serve(self, access: Access) -> None:
         """Works for the master until the connection ends. Raises OSError if there is none."""
-        with tempfile.TemporaryDirectory(prefix="hpo-") as scratch:
-            spoke = Spoke(
-                access.address,
-                security=access.security(),
-                # Only the interface that leads to the master: by default Dask listens on all.
-                host=get_ip(get_address_host(access.address)),
-                protocol="tls",
-                nthreads=1,
-                memory_limit=0,
-                local_directory=scratch,
-                death_timeout=10,
-                dashboard=False,
-            )
-            spoke.handlers.update(self.folders.handlers())
-            spoke.stream_handlers["hpo-order"] = self._obey
-            try:
-                await spoke
-                await self._introduce(spoke)
-                await spoke.finished()  # type: ignore[no-untyped-call]
-            except RuntimeError as error:  # Dask's word for a start that failed
-                raise ConnectionError(describe(error.__cause__ or error)) from error
-            finally:
-                self._spoke = None
-                await spoke.close(timeout=2, executor_wait=False)
-                # A write to a master that was killed can hang, and the next master waits for it.
-                for deadline in self._handing_over:
-                    if not deadline.expired():
-                        deadline.reschedule(0)
+        spoke = Spoke(
+            access.address,
+            security=access.security(),
+            # Only the interface that leads to the master: by default Dask listens on all.
+            host=get_ip(get_address_host(access.address)),
+            protocol="tls",
+            nthreads=1,
+            memory_limit=0,
+            death_timeout=10,
+            dashboard=False,
+        )
+        spoke.handlers.update(self.folders.handlers())
+        spoke.stream_handlers["hpo-order"] = self._obey
+        try:
+            await spoke
+            await self._introduce(spoke)
+            await spoke.finished()  # type: ignore[no-untyped-call]
+        except RuntimeError as error:  # Dask's word for a start that failed
+            raise ConnectionError(describe(error.__cause__ or error)) from error
+        finally:
+            self._spoke = None
+            await spoke.close(timeout=2, executor_wait=False)
+            # A write to a master that was killed can hang, and the next master waits for it.
+            for deadline in self._handing_over:
+                if not deadline.expired():
+                    deadline.reschedule(0)
 
     async def leave(self) -> None:
         """Stops the jobs, which save their state, and hands the checkpoints over."""

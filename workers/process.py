@@ -12,6 +12,7 @@ from typing import Any
 
 from hpo.workers.attempt import Attempt, describe
 from hpo.workers.job import Result
+from hpo.workers.libraries import loading_libraries
 
 
 def serve(node: "Connection[object, Any]") -> None:
@@ -21,7 +22,8 @@ def serve(node: "Connection[object, Any]") -> None:
     signal.signal(signal.SIGIO, lambda *_: os.killpg(0, signal.SIGKILL))
     pickled, sys.path[:], device, inputs = node.recv()
     try:
-        objective = pickle.loads(pickled)
+        with loading_libraries():
+            objective = pickle.loads(pickled)
     except Exception as error:
         traceback.print_exc()
         node.send(Result(status="unable", error=f"The objective cannot load: {describe(error)}"))

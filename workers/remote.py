@@ -19,7 +19,13 @@ from distributed.core import rpc
 from hpo.errors import HpoError, InputError, Interrupted, stop_signals
 from hpo.workers.access import Access
 from hpo.workers.attempt import describe
-from hpo.workers.cache import checkpoints_folder, inputs_folder, trim_inputs, use_inputs
+from hpo.workers.cache import (
+    checkpoints_folder,
+    drop_abandoned_checkpoints,
+    inputs_folder,
+    trim_inputs,
+    use_inputs,
+)
 from hpo.workers.checkpoints import Checkpoints
 from hpo.workers.devices import Device
 from hpo.workers.folders import FolderService, copy_folder
@@ -49,6 +55,7 @@ class Membership:
 
     def run(self) -> None:
         """Returns when the study has ended."""
+        drop_abandoned_checkpoints()
         with dask_settings():
             asyncio.run(self._until_signalled())
 
@@ -68,7 +75,7 @@ class Membership:
         working.result()
         log.info("The study has ended.")
         if self._setup:
-            shutil.rmtree(checkpoints_folder() / self._setup.study_id, ignore_errors=True)
+            shutil.rmtree(checkpoints_folder(self._setup.study_id), ignore_errors=True)
 
     async def _work(self) -> None:
         last_contact, last_trouble = time.monotonic(), None
@@ -127,7 +134,7 @@ class Membership:
             if self._node:  # the join file now leads to another study
                 await self._node.leave()
                 self._node.close()
-            root = checkpoints_folder() / setup.study_id
+            root = checkpoints_folder(setup.study_id)
             checkpoints = Checkpoints(root, setup.checkpoint_bytes, setup.top_budget)
             self._node = Node(self._name, self.devices, setup, checkpoints, inputs_folder())
         self._setup = setup

@@ -8,6 +8,8 @@ from dataclasses import replace
 from hpo.workers.job import Job, Result
 from hpo.workers.worker import Worker
 
+_Attempting = Callable[[], Coroutine[None, None, Result]]
+
 
 class Gpu:
     def __init__(self, workers: list[Worker]) -> None:
@@ -18,22 +20,25 @@ class Gpu:
         self._empty = asyncio.Event()
         self._empty.set()
 
-    async def run(self, job: Job, attempt: Callable[[], Coroutine[None, None, Result]]) -> Result:
-        first = Result(status="crashed")
-        if len(self._workers) > 1 and job.trial not in self._large_trials:
-            async with self._shared():
-                first = await attempt()
-            if not first.out_of_memory:
-                return first
-            self._large_trials.add(job.trial)
-            first = replace(first, log=f"{first.log}Out of memory. It now runs alone on its GPU.\n")
+    async def run(self, job: Job, attempt: _Attempting) -> Result:
+        if len(self._workers) == 1 or job.trial in self._large_trials:
+            return await self._alone(attempt)
+        async with self._shared():
+            first = await attempt()
+        if not first.out_of_memory:
+            return first
+        self._large_trials.add(job.trial)
+        second = await self._alone(attempt)
+        log = f"{first.log}Out of memory. It now runs alone on its GPU.\n{second.log}"
+        return replace(second, log=log)
+
+    async def _alone(self, attempt: _Attempting) -> Result:
         async with self._door:
             await self._empty.wait()
-            if job.trial in self._large_trials:
+            if len(self._workers) > 1:
                 for worker in self._workers:
                     worker.rest()  # even an idle process holds some hundred megabytes
             result = await attempt()
-        result = replace(result, log=first.log + result.log)
         if not result.out_of_memory:
             return result
         cause = f"This config does not fit in memory, even alone on its GPU ({result.error})"

@@ -1,6 +1,6 @@
-"""The objectives that train a text model: to score a config, and to keep the model.
+"""Training a text model within a job, and the objective that scores a config by it.
 
-The master builds these and never calls them, so a model's code is imported only when one is called.
+The master builds an objective and never calls it, so a model's code is imported only by workers.
 """
 
 import hashlib
@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -22,19 +22,25 @@ from hpo.models.corpus.store import Corpus
 from hpo.models.corpus.texts import Indices
 from hpo.models.model import Learner, Snapshotting
 from hpo.models.ranking import rank_texts
+from hpo.models.registry import model_class
 from hpo.models.starting import new_trainer
 from hpo.models.task import Passages
 from hpo.models.vectors.store import Vectors
 from hpo.workers.attempt import describe
 from hpo.workers.job import RunningJob, Stopped
-
-MODEL_FOLDER = "model"
+from hpo.workers.libraries import loading_libraries
 
 _NAMING_FILES = ("embeddings", "pretrained")
 _LEAST_S_BETWEEN_SAVES = 20
 _WORK_PER_SAVE = 30  # so that saving takes at most a thirtieth of a job
 
 _open_corpus = lru_cache(maxsize=4)(Corpus)
+
+
+@cache
+def load_model_code(name: str) -> None:
+    with loading_libraries():
+        model_class(name)
 
 
 def vectors_key(config: Mapping[str, Any]) -> str:
@@ -78,6 +84,7 @@ class Recipe:
         )
 
     def trainer(self, job: RunningJob, documents: Indices) -> Learner:
+        load_model_code(self.model)
         config = self.fixed | job.config
         vectors = self.vectors.get(vectors_key(config))
         pretrained = self.pretrained.get(config.get("pretrained", ""))
@@ -145,26 +152,6 @@ class Scoring:
 
     def _recipe_of(self, job: RunningJob) -> Recipe:
         return self.baseline if self.baseline and job.purpose == "baseline" else self.recipe
-
-
-@dataclass(frozen=True)
-class Retraining:
-    """Trains on every training document. A job's trial is its place in the lists."""
-
-    recipes: list[Recipe]
-    descriptions: list[dict[str, Any]]
-
-    def __call__(self, job: RunningJob) -> float:
-        from hpo.models.classifier import Classifier
-
-        recipe = self.recipes[job.trial]
-        documents = np.arange(_open_corpus(job.inputs / recipe.corpus).training_count)
-        trainer = recipe.trainer(job, documents)
-        if not train_to_budget(job, trainer, score_epoch=lambda loss: loss):
-            return math.nan
-        Classifier(trainer.model, self.descriptions[job.trial]).save(job.folder / MODEL_FOLDER)
-        clear_checkpoint(job.folder)
-        return job.curve[-1].score
 
 
 @lru_cache(maxsize=4)

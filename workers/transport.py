@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 from typing import Any
 
@@ -65,17 +66,26 @@ def dask_settings() -> Iterator[None]:
             logger.setLevel(level)
 
 
-class _WithoutHttp:
-    """Even with no dashboard, Dask opens an HTTP port that asks for no certificate."""
+class _Bare:
+    """A Dask server without the parts that only its tasks and dashboard need."""
+
+    local_directory: str
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        """Dask makes a scratch folder, and imports from it. A kill would leave it behind."""
+        with TemporaryDirectory() as scratch, dask.config.set({"temporary-directory": scratch}):
+            super().__init__(*args, **kwargs)
+            sys.path.remove(self.local_directory)
 
     def start_http_server(self, *args: Any, **kwargs: Any) -> None:
+        """Even with no dashboard, Dask opens an HTTP port that asks for no certificate."""
         self.http_server = SimpleNamespace(port=0, address="", stop=lambda: None)
         self.http_application = SimpleNamespace(applications=[])
 
 
-class Hub(_WithoutHttp, Scheduler):  # type: ignore[misc]
+class Hub(_Bare, Scheduler):  # type: ignore[misc]
     """The master's end."""
 
 
-class Spoke(_WithoutHttp, Worker):  # type: ignore[misc]
+class Spoke(_Bare, Worker):  # type: ignore[misc]
     """A node's end."""

@@ -1,5 +1,7 @@
 """The `hpo` command. Each subcommand imports what it needs when it runs, so help is quick."""
 
+import atexit
+import gc
 import signal
 import sys
 from io import TextIOWrapper
@@ -42,6 +44,9 @@ def _take_options(
 
 
 def main() -> None:
+    # Looking for cycles among the libraries' objects takes a third of their loading and leaving.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     log_to_standard_error()
     if isinstance(sys.stdout, TextIOWrapper):  # labels and ids may be in any script
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")

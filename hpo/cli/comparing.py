@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
+from hpo.cli.options import Changes, Listen, read_changes, read_seeds
 from hpo.cli.output import AsJson, print_json
-from hpo.cli.studies import Changes, Listen, read_changes, read_seeds
 from hpo.errors import HpoError
 from hpo.files import replacing
 

@@ -10,6 +10,8 @@ from hpo.cli.progress import showing_progress
 from hpo.cli.summaries import describe_best, describe_importance
 from hpo.errors import InputError
 from hpo.exporting import export_configs
+from hpo.files import is_taken
+from hpo.loading import load_model
 from hpo.models.corpus.documents import Documents
 from hpo.models.corpus.source import Source
 from hpo.models.corpus.synthetic import write_synthetic_corpus
@@ -47,7 +49,7 @@ total_epochs = 720
 def run_demo(folder: Path, say: Callable[[str], None]) -> dict[str, Any]:
     study_file, config, model = folder / "study.toml", folder / "best.toml", folder / "model"
     if not (study_file.is_file() and study_file.read_bytes() == _STUDY.encode()):
-        if folder.is_file() or (folder.exists() and any(folder.iterdir())):
+        if is_taken(folder):
             raise InputError(f"{folder} holds something other than the demo. Give a new folder.")
         folder.mkdir(parents=True, exist_ok=True)
         study_file.write_bytes(_STUDY.encode())
@@ -81,8 +83,6 @@ def run_demo(folder: Path, say: Callable[[str], None]) -> dict[str, Any]:
 
 
 def _show_predictions(model: Path, test: Path, say: Callable[[str], None]) -> None:
-    from hpo.loading import load_model
-
     documents = list(islice(Documents(Source((str(test),), level="subclass")), 3))
     predictions = load_model(model).predict(document.text for document in documents)
     for document, prediction in zip(documents, predictions, strict=True):

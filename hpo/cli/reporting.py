@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
+from hpo.cli.options import Changes, Folder, Listen, read_changes
 from hpo.cli.output import AsJson, print_json
-from hpo.cli.studies import Changes, Folder, Listen, read_changes
 
 app = typer.Typer()
 log = logging.getLogger("hpo")

@@ -5,10 +5,11 @@ from dataclasses import asdict
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from hpo.cli.options import Changes, Folder, Listen, read_changes, read_seeds
 from hpo.cli.output import AsJson, print_json
 from hpo.errors import InputError
 
@@ -16,14 +17,6 @@ app = typer.Typer()
 log = logging.getLogger("hpo")
 
 StudyPath = Annotated[Path, typer.Argument(metavar="STUDY.toml", help="The study file.")]
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The study's folder.")]
-Changes = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Replace an entry, as in search.hours=2."),
-]
-Listen = Annotated[
-    str | None, typer.Option(metavar="HOST:PORT", help="Let other machines join at this address.")
-]
 
 
 class ExportFormat(StrEnum):
@@ -184,16 +177,3 @@ def worker(
     from hpo.workers.remote import Membership
 
     Membership(join_file, plan_devices(workers, cores=cores), wait * 60, address).run()
-
-
-def read_changes(changes: list[str] | None, listen: str | None = None) -> dict[str, Any]:
-    from hpo.study_file import parse_change
-
-    return dict(map(parse_change, changes or [])) | ({"workers.listen": listen} if listen else {})
-
-
-def read_seeds(seeds: str | None) -> list[int]:
-    try:
-        return [int(each) for each in seeds.split(",")] if seeds else []
-    except ValueError:
-        raise InputError(f"--seeds cannot be {seeds!r}. List whole numbers, as in 0,1,2.") from None

@@ -4,24 +4,27 @@ import logging
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from hpo.catalogue import BASELINE
 from hpo.comparing.exam import Exam
-from hpo.comparing.lineup import Contestant, Saved, line_up, with_training
+from hpo.comparing.lineup import Contestant, Saved, Untrained, line_up, with_training
 from hpo.comparing.marking import Marked
-from hpo.comparing.training import WORKPLACES, Arena, Run
+from hpo.comparing.training import WORKPLACES, Training
 from hpo.conductor import Watcher
 from hpo.errors import InputError, naming, suggest
+from hpo.files import is_taken
+from hpo.model_training import WantedModel
 from hpo.models.classifier import Classifier
 from hpo.models.corpus.held_out import HeldOut
 from hpo.models.metrics import HEADLINES
 from hpo.models.model_folder import read_description
 from hpo.preparing import Data, prepare_data
 from hpo.study_file import StudyFile, read_study_file
-from hpo.workers.contest import Draw
+from hpo.workers.retraining import Draw
 
 FORMAT_VERSION = 1
 
@@ -60,26 +63,14 @@ def compare(request: Request, watch: Watcher | None = None) -> dict[str, Any]:
             with naming(each.folder):
                 exam.check(scheme)
 
-    arena = Arena(request.out, draw, request.minutes)
-    runs = {each.name: _plan(each, arena, request.seeds, study, data) for each in contestants}
-    (request.out / WORKPLACES).mkdir(parents=True, exist_ok=True)
-    faults = arena.train([run for each in runs.values() for run in each], study.workers, watch)
-
-    rows: list[dict[str, Any]] = []
-    marked = {}
-    for each in contestants:
-        folders = [each.folder] if isinstance(each, Saved) else [r.folder for r in runs[each.name]]
-        rows.append(row := {"name": each.name, "folders": list(map(str, folders))})
-        if error := next((faults[folder] for folder in folders if folder in faults), None):
-            row["error"] = error
-            continue
-        log.info(f"Scoring {each.name}.")
-        sit = exam.sit if isinstance(each, Saved) else exam.sit_once
-        marked[each.name] = Marked(exam, [sit(folder) for folder in folders])
-        row |= _training_facts(folders, is_ours=not isinstance(each, Saved))
-    for row, each in zip(rows, contestants, strict=True):
-        if each.name in marked:
-            row |= marked[each.name].figures(marked.get(against))
+    training = Training(request.out, draw, request.minutes)
+    wanted = {
+        each.name: _plan(each, training, request.seeds, study, data)
+        for each in contestants
+        if isinstance(each, Untrained)
+    }
+    faults = training.train(list(chain(*wanted.values())), study.workers, watch)
+    rows = _rows(contestants, wanted, faults, exam, against)
     metric = search.metric if search.metric in HEADLINES else "accuracy"
     return {
         "format_version": FORMAT_VERSION,
@@ -87,15 +78,15 @@ def compare(request: Request, watch: Watcher | None = None) -> dict[str, Any]:
         "documents": len(exam.truths),
         "training_documents": trained_on,
         "metric": metric,
-        "against": against if against in marked else None,
+        "against": None if "error" in rows[against] else against,
         "minutes": request.minutes,
-        "models": sorted(rows, key=lambda row: -row.get(metric, -1)),
+        "models": sorted(rows.values(), key=lambda row: -row.get(metric, -1)),
     }
 
 
 def _check(request: Request, study: StudyFile, contestants: Sequence[Contestant]) -> None:
     out = request.out
-    if out.exists() and not (out / WORKPLACES).is_dir() and (out.is_file() or any(out.iterdir())):
+    if is_taken(out) and not (out / WORKPLACES).is_dir():
         raise InputError(f"{out} holds something other than a comparison. Give --out a new folder.")
     if request.minutes is not None and not 0 < request.minutes < math.inf:
         raise InputError(f"--minutes cannot be {request.minutes:g}. Give a number above 0.")
@@ -129,17 +120,40 @@ def _set_exam(study: StudyFile, data: Data, draw: Draw | None) -> tuple[Exam, in
     return Exam.of_files(test), corpus.training_count
 
 
+def _rows(
+    contestants: Sequence[Contestant],
+    wanted: Mapping[str, Sequence[WantedModel]],
+    faults: Mapping[Path, str],
+    exam: Exam,
+    against: str,
+) -> dict[str, dict[str, Any]]:
+    """By name. The models are scored here and one at a time, so that their speeds compare."""
+    rows: dict[str, dict[str, Any]] = {}
+    marked = {}
+    for each in contestants:
+        name, is_ours = each.name, isinstance(each, Untrained)
+        folders = [each.folder] if isinstance(each, Saved) else [m.folder for m in wanted[name]]
+        rows[name] = {"name": name, "folders": list(map(str, folders))}
+        if error := next((faults[folder] for folder in folders if folder in faults), None):
+            rows[name]["error"] = error
+            continue
+        log.info(f"Scoring {name}.")
+        marked[name] = Marked(exam, list(map(exam.sit_once if is_ours else exam.sit, folders)))
+        rows[name] |= _training_facts(folders, is_ours=is_ours)
+    for name, marks in marked.items():
+        rows[name] |= marks.figures(marked.get(against))
+    return rows
+
+
 def _plan(
-    contestant: Contestant, arena: Arena, seeds: Sequence[int], study: StudyFile, data: Data
-) -> list[Run]:
-    if isinstance(contestant, Saved):
-        return []
+    contestant: Untrained, training: Training, seeds: Sequence[int], study: StudyFile, data: Data
+) -> list[WantedModel]:
     file = contestant.file
     with naming(contestant.name):
         if file.data != study.data:  # in its label titles
             data = prepare_data(file)
         files = [with_training(file, "--seeds", seed=seed) for seed in seeds] or [file]
-        return [arena.plan(each, data) for each in files]
+        return [training.plan(each, data) for each in files]
 
 
 def _training_facts(folders: Sequence[Path], *, is_ours: bool) -> dict[str, Any]:

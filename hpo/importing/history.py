@@ -10,7 +10,7 @@ from hpo.workers.job import Purpose, Result
 
 
 @dataclass(frozen=True)
-class Entry:
+class ImportedTrial:
     """A trial's config."""
 
     place: str  # file and line, for messages
@@ -30,7 +30,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class History:
-    entries: dict[int, Entry]  # by trial
+    entries: dict[int, ImportedTrial]  # by trial
     outcomes: list[Outcome]
     notes: dict[str, Any]  # the study's direction, and whatever else the source tells
     remarks: list[str] = field(default_factory=list)  # on how it was read

@@ -11,7 +11,7 @@ from ConfigSpace import Categorical, ConfigurationSpace, Constant, Float, InCond
 from ConfigSpace.hyperparameters import Hyperparameter
 
 from hpo.errors import InputError
-from hpo.importing.history import Entry
+from hpo.importing.history import ImportedTrial
 from hpo.spaces.stored import listed_values
 
 _LEAST_DRAWN = 5
@@ -20,7 +20,7 @@ _LEAST_LOG_END = 1e-12  # ConfigSpace rounds a much smaller end to 0
 _MOST_PARENT_VALUES = 12  # a parameter with more could explain any gaps by chance
 
 
-def infer_space(entries: Sequence[Entry]) -> ConfigurationSpace:
+def infer_space(entries: Sequence[ImportedTrial]) -> ConfigurationSpace:
     """It spans the values seen. A parameter with gaps is conditional on one that explains them."""
     columns: dict[str, list[Any]] = {}
     for entry in entries:
@@ -74,7 +74,7 @@ def _rounded(number: float, way: str) -> float:
 
 
 def _condition(
-    space: ConfigurationSpace, child: str, parents: list[str], entries: Sequence[Entry]
+    space: ConfigurationSpace, child: str, parents: list[str], entries: Sequence[ImportedTrial]
 ) -> InCondition:
     present = [entry.config for entry in entries if child in entry.config]
     absent = [entry for entry in entries if child not in entry.config]

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hpo.errors import InputError
-from hpo.hpbandster_logs import CONFIGS, MODEL_PICK, NOTE_NAMES, NOTES, RESULTS
-from hpo.importing.history import Entry, History, Outcome, checked_budget, result_of
+from hpo.errors import InputError, check_format_version
+from hpo.hpbandster_logs import CONFIGS, FORMAT_VERSION, MODEL_PICK, NOTE_NAMES, NOTES, RESULTS
+from hpo.importing.history import History, ImportedTrial, Outcome, checked_budget, result_of
 from hpo.models.corpus.decoding import read_lines
 from hpo.search.winner import SIGNS
 
@@ -32,14 +32,14 @@ def read_logs(folder: Path) -> History:
     )
 
 
-def _read_configs(path: Path) -> dict[str, Entry]:
-    entries: dict[str, Entry] = {}
+def _read_configs(path: Path) -> dict[str, ImportedTrial]:
+    entries: dict[str, ImportedTrial] = {}
     for place, line in _json_lines(path):
         match line:
             case [list(name), dict(config), *rest] if len(rest) < 2:  # early logs have no info
                 picked = rest[0].get(MODEL_PICK) if rest and isinstance(rest[0], dict) else None
                 origin = None if picked is None else "model" if picked else "random"
-                first = entries.setdefault(str(name), Entry(place, config, origin))
+                first = entries.setdefault(str(name), ImportedTrial(place, config, origin))
             case _:
                 raise InputError(f"{place}: not [id, config, info]. Correct or remove the line.")
         if first.config != config:
@@ -82,8 +82,10 @@ def _read_notes(path: Path) -> dict[str, Any]:
     if not path.exists():
         return {}
     match [notes for _, notes in _json_lines(path)]:
-        case [{"direction": "minimize" | "maximize"} as notes]:
-            return {name: notes[name] for name in NOTE_NAMES if name in notes}
+        case [{"format_version": int(version)} as notes]:
+            check_format_version(path, version, FORMAT_VERSION)
+            if notes.get("direction") in list(SIGNS):
+                return {name: notes[name] for name in NOTE_NAMES if name in notes}
     raise InputError(f"{path} is not what `hpo export` wrote. Export again, or remove the file.")
 
 

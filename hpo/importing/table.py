@@ -11,7 +11,7 @@ from typing import Any
 from ConfigSpace import ConfigurationSpace
 
 from hpo.errors import InputError, suggest
-from hpo.importing.history import Entry, History, Outcome, checked_budget, result_of
+from hpo.importing.history import History, ImportedTrial, Outcome, checked_budget, result_of
 from hpo.models.corpus.columns import column_key
 from hpo.models.corpus.formats.rows import spell
 from hpo.models.corpus.tables import WORKBOOKS, Record, read_records
@@ -126,7 +126,7 @@ def _add_row(
             config[name] = _value(text, f"{row.place}: {column}")
     trial = int(row.number("trial")) if row.has("trial") else len(history.entries)
     origin = row.text("origin") if row.text("origin") in ("random", "model") else None
-    first = history.entries.setdefault(trial, Entry(row.place, config, origin))
+    first = history.entries.setdefault(trial, ImportedTrial(row.place, config, origin))
     if first.config != config:
         raise InputError(
             f"{row.place}: trial {trial} has another config in {first.place}. Give each config a "

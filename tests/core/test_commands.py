@@ -24,6 +24,8 @@ import hpo as api
 def test_from_files_to_predictions(tmp_path, study_file, synthetic):
     study, config, model = tmp_path / "a", tmp_path / "best.toml", tmp_path / "model"
     test = synthetic / "test.jsonl"
+    # With one worker the study is repeatable, and so is its winner's accuracy.
+    study_file.write_text(f"{study_file.read_text()}[workers]\nlocal = 1\n")
     assert hpo_json("inspect", test)["documents"] == 200
     assert len(hpo_json("prepare", study_file)["folders"]) == 1
 
@@ -55,7 +57,7 @@ def test_from_files_to_predictions(tmp_path, study_file, synthetic):
     assert exported["parameters"].items() <= longer["best"]["config"].items()
 
     (trained,) = hpo_json("retrain", config, "--out", model)["models"]
-    assert trained["test"]["accuracy"] > 0.3 and not model.with_suffix(".training").exists()
+    assert trained["test"]["accuracy"] > 0.45 and not model.with_suffix(".training").exists()
     assert hpo_json("evaluate", model, test)["accuracy"] == trained["test"]["accuracy"]
     rows = map(json.loads, hpo("predict", model, test, "--json").stdout.splitlines())
     truths = [json.loads(line)["labels"][0][:4] for line in test.read_text().splitlines()]
@@ -69,7 +71,8 @@ def test_from_files_to_predictions(tmp_path, study_file, synthetic):
 
 
 def test_a_study_killed_again_and_again_is_the_unbroken_one(tmp_path, study_file, processes):
-    settings = ("--set", "workers.local=1", "--set", "search.total_epochs=450")
+    settings = ("--set", "workers.local=1", "--set", "search.total_epochs=90")
+    settings += ("--set", "search.max_epochs=3")
     hpo("run", study_file, "--out", tmp_path / "unbroken", *settings)
     folder = tmp_path / "broken"
     moments = [
@@ -96,9 +99,9 @@ def test_a_study_killed_again_and_again_is_the_unbroken_one(tmp_path, study_file
     expected = [(each.job, each.result.score) for each in unbroken.ended]
     found = [(each.job, each.result.score) for each in broken.ended]
     # A kill in the middle of a save costs that checkpoint, and its epochs come off the end.
-    searched = sum(job.purpose == "search" for job, _ in expected) - 25
+    searched = sum(job.purpose == "search" for job, _ in expected) - 12
     assert found[:searched] == expected[:searched]
-    assert broken.status()["epochs"] <= 450
+    assert broken.status()["epochs"] <= 90
 
 
 def test_the_death_of_the_master_takes_a_busy_worker_and_its_children(tmp_path, processes):
@@ -171,20 +174,21 @@ def config_of(tmp_path, synthetic, name, epochs, learning_rate=0.01):
 
 
 def test_an_interrupted_retraining_resumes_to_the_same_weights(tmp_path, synthetic, processes):
-    config = config_of(tmp_path, synthetic, "c.toml", epochs=150)
+    config = config_of(tmp_path, synthetic, "c.toml", epochs=20)
     hpo("retrain", config, "--out", tmp_path / "unbroken")
     master = processes.start(*HPO, "retrain", config, "--out", tmp_path / "model")
 
     def is_training():
-        status = hpo("status", tmp_path / "model.training", "--json").stdout
-        return any(worker["reached"] for worker in json.loads(status)["workers"])
+        status = api.load_study(tmp_path / "model.training").status()
+        return any(worker["reached"] for worker in status["workers"])
 
     wait_for(master.children)
     wait_for(is_training)
     master.send_signal(signal.SIGINT)
     assert master.wait() == 130 and not (tmp_path / "model").exists()
+    assert hpo_json("status", tmp_path / "model.training")["state"] == "interrupted"
     (kept,) = (tmp_path / "model.training" / "checkpoints").glob("*/manifest.json")
-    assert 1 <= json.loads(kept.read_text())["budget"] < 150
+    assert 1 <= json.loads(kept.read_text())["budget"] < 20
     hpo("retrain", config, "--out", tmp_path / "model")
     assert weights_of(tmp_path / "model") == weights_of(tmp_path / "unbroken")
 

@@ -7,6 +7,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections import Counter
@@ -14,6 +15,7 @@ from pathlib import Path
 
 import cloudpickle
 import pytest
+from commands import wait_for
 from ConfigSpace import (
     AndConjunction,
     Beta,
@@ -346,3 +348,22 @@ def test_checkpoints_stay_within_their_limit(tmp_path):
         objective, SPACE, total_budget=60, directory=tmp_path, workers=0, checkpoint_gb=5e-6
     )
     assert study.to_frame().score.max() == 5000
+
+
+def test_a_killed_study_without_a_directory_is_swept_up_and_a_live_one_is_not(
+    tmp_path, monkeypatch, processes
+):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    script = (
+        "import time, hpo, ConfigSpace\n"
+        "space = ConfigSpace.ConfigurationSpace({'x': (0.0, 1.0)})\n"
+        "hpo.optimize(lambda job: time.sleep(1000), space, workers=0)"
+    )
+    other = processes.start(sys.executable, "-c", script, TMPDIR=tmp_path)
+    (store,) = wait_for(lambda: list(tmp_path.glob("hpo-study-*/*/study.sqlite")))
+    hpo.optimize(lambda job: 1.0, SPACE, total_budget=1, workers=0)
+    assert store.exists()
+    other.kill()
+    other.wait()
+    hpo.optimize(lambda job: 1.0, SPACE, total_budget=1, workers=0)
+    assert not list(tmp_path.glob("hpo-*"))

@@ -13,7 +13,7 @@ from manual import EXAMPLES, PAGES, ROOT, blocks, prose
 
 from hpo.catalogue import find_entry
 from hpo.cli import app
-from hpo.cli.studies import read_changes
+from hpo.cli.options import read_changes
 from hpo.spaces.building import build_space
 from hpo.study_file import StudyFile, Table, with_changes
 

@@ -8,6 +8,7 @@ import ssl
 import stat
 import sys
 import textwrap
+import time
 
 import psutil
 import pytest
@@ -156,6 +157,22 @@ def test_a_job_carries_on_while_its_master_restarts_on_another_port(site):
     assert len(assert_each_job_ended_once(site.study).ended) == 2 and len(site.epochs()) == 18
 
 
+def test_a_killed_master_and_node_leave_no_temporary_file(site, monkeypatch):
+    (scratch := site.folder / "tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    for study, age_days in (("abandoned", 8), ("paused", 6)):
+        (kept := site.folder / "a" / "checkpoints" / study).mkdir(parents=True)
+        os.utime(kept, (time.time() - age_days * 24 * 3600,) * 2)
+    site.hold(1)
+    started = site.master(), site.node("a")
+    site.wait_for_epoch(1, "a")
+    for process in started:
+        process.kill()
+        process.wait()
+    assert not list(scratch.iterdir())
+    assert kept.exists() and not kept.with_name("abandoned").exists()
+
+
 def test_checkpoints_follow_their_trials_between_nodes(site):
     slow = OBJECTIVE.replace("    return", "    time.sleep(job.config['x'] / 5)\n    return")
     site.hold(1)
@@ -275,7 +292,7 @@ def test_training_that_moves_to_another_node_ends_on_the_very_same_weights(
 ):
     (tmp_path / "c.toml").write_text(
         f'[data]\ntrain = "{synthetic}/train.jsonl"\nlevel = "section"\n'
-        "[parameters]\nfilters = 32\nembedding_size = 16\n[training]\nepochs = 100\n"
+        "[parameters]\nfilters = 32\nembedding_size = 16\n[training]\nepochs = 20\n"
         '[workers]\nlocal = 0\nlisten = "127.0.0.1:0"\n'
     )
 
@@ -316,10 +333,12 @@ def test_a_master_killed_while_a_model_arrives_still_gets_it(tmp_path, synthetic
         *HPO, "worker", work / "join.json", "--workers", 1, HPO_CACHE=tmp_path / "node"
     )
     wait_for(lambda: list(work.glob("checkpoints/*.copy-*")))
+    master.suspend()
+    time.sleep(1)  # so that the node is stuck in the middle of a write
     master.kill()
     master.wait()
     assert not ended(work)
-    assert processes.start(*command).wait() == node.wait() == 0
+    assert processes.start(*command).wait(90) == node.wait() == 0
     assert api.load_model(tmp_path / "m").predict(["a"])
 
 
@@ -341,6 +360,14 @@ def test_a_checkpoint_serves_only_the_config_that_wrote_it(tmp_path, x, start):
     checkpoints.adopt(first.run, folder)
     second = api.Job(trial=0, config={"x": x}, start=3, budget=9, seed=0)
     assert read_manifest(checkpoints.claim(second)).budget == start
+
+
+def test_a_checkpoint_of_another_version_counts_as_lost(tmp_path):
+    write_manifest(tmp_path, Manifest(3))
+    assert read_manifest(tmp_path).budget == 3
+    manifest = tmp_path / "manifest.json"
+    manifest.write_text(manifest.read_text().replace(f'"{api.__version__}"', '"99.0"'))
+    assert read_manifest(tmp_path).budget == 0
 
 
 def test_each_visible_gpu_gets_a_worker_that_sees_only_it(tmp_path, monkeypatch):

@@ -6,9 +6,11 @@ import time
 import psutil
 import pytest
 
+from hpo.drafting import write_study
+from hpo.models.corpus.source import Source
 from hpo.search.agenda import FixedAgenda
 from hpo.store import read_store
-from hpo.study_file import WorkersTable
+from hpo.study_file import WorkersTable, read_study_file
 from hpo.work import Work, carry_out
 from hpo.workers import devices
 from hpo.workers.cache import inputs_folder
@@ -48,6 +50,13 @@ def test_a_gpu_is_shared_where_there_is_room(gpus, names, answer, options, worke
     planned = devices.one_for_each_worker(devices.plan_devices(**options))
     assert [device.gpu for device in planned] == list(workers)
     assert sum(device.threads for device in planned) <= options.get("cores", 12)
+
+
+def test_a_drafted_study_keeps_the_workers_that_share_a_gpu(tmp_path, gpus, synthetic):
+    gpus("01", "Default, 81559 MiB\nDefault, 81559 MiB")
+    source = Source((str(synthetic / "test.jsonl"),), level="section")
+    write_study(tmp_path / "study.toml", {"train": source})
+    assert read_study_file(tmp_path / "study.toml").workers.local == 6
 
 
 def test_a_job_that_lacks_memory_runs_alone_and_only_one_that_never_fits_fails(tmp_path, gpus):

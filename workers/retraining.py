@@ -1,4 +1,4 @@
-"""The objective of a comparison: it trains a model against the clock, and keeps it."""
+"""The objective of `hpo retrain` and `hpo compare`: it trains a model, and keeps it."""
 
 import itertools
 import math
@@ -14,10 +14,10 @@ from hpo.models.classifier import Classifier
 from hpo.models.corpus.splits import Split, draw_split
 from hpo.models.corpus.store import Corpus
 from hpo.models.model import Learner, Model
-from hpo.models.registry import model_class
 from hpo.workers.job import RunningJob
-from hpo.workers.text import MODEL_FOLDER, Recipe, clear_checkpoint, train_to_budget
+from hpo.workers.text import Recipe, clear_checkpoint, load_model_code, train_to_budget
 
+MODEL_FOLDER = "model"
 _SECONDS = "seconds"
 
 
@@ -34,27 +34,37 @@ class Draw:
 
 
 @dataclass(frozen=True)
-class Contest:
-    entrants: dict[int, tuple[Recipe, dict[str, Any]]]  # by trial, with the model's description
-    draw: Draw | None  # without one, every training document
-    most_seconds: float  # for a model with epochs: one without is of no use until it is whole
+class ModelPlan:
+    recipe: Recipe
+    description: dict[str, Any]  # what the model will say of itself
+    draw: Draw | None = None  # without one, every training document
+    # With a limit, even an infinite one, the training is timed and the model states its cost.
+    most_seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Retraining:
+    plans: dict[int, ModelPlan]  # by trial
 
     def __call__(self, job: RunningJob) -> float:
-        recipe, description = self.entrants[job.trial]
-        corpus = Corpus(job.inputs / recipe.corpus)
-        documents = self.draw.of(corpus).train if self.draw else np.arange(corpus.training_count)
-        most_seconds = self.most_seconds if model_class(recipe.model).has_epochs else math.inf
-        began = time.monotonic()  # with the libraries loaded
-        trainer = _Timed(recipe.trainer(job, documents), most_seconds)
-        trainer.restore(job.folder)
-        trainer.seconds += time.monotonic() - began
+        plan = self.plans[job.trial]
+        corpus = Corpus(job.inputs / plan.recipe.corpus)
+        documents = plan.draw.of(corpus).train if plan.draw else np.arange(corpus.training_count)
+        load_model_code(plan.recipe.model)  # before the clock starts
+        began = time.monotonic()
+        trainer = plan.recipe.trainer(job, documents)
+        if plan.most_seconds is not None:
+            trainer = _Timed(trainer, time.monotonic() - began, plan.most_seconds)
+            trainer.restore(job.folder)
         try:
             if not train_to_budget(job, trainer, score_epoch=lambda loss: loss):
                 return math.nan
         except _OutOfTime:
             print(f"Out of time after {trainer.epochs_trained:.2f} epochs")
-        cost = {"seconds": trainer.seconds, "epochs": trainer.epochs_trained}
-        Classifier(trainer.model, description | {"cost": cost}).save(job.folder / MODEL_FOLDER)
+        description = dict(plan.description)
+        if isinstance(trainer, _Timed):
+            description["cost"] = {"seconds": trainer.seconds, "epochs": trainer.epochs_trained}
+        Classifier(trainer.model, description).save(job.folder / MODEL_FOLDER)
         clear_checkpoint(job.folder)
         return job.curve[-1].score if job.curve else 0.0
 
@@ -66,8 +76,8 @@ class _OutOfTime(Exception):
 class _Timed:
     """A learner whose clock is saved with its checkpoint, and stands still between attempts."""
 
-    def __init__(self, learner: Learner, most_seconds: float) -> None:
-        self.seconds = 0.0
+    def __init__(self, learner: Learner, seconds: float, most_seconds: float) -> None:
+        self.seconds = seconds
         self._learner = learner
         self._polls = itertools.count()
         self._most_seconds = most_seconds
@@ -107,4 +117,4 @@ class _Timed:
     def restore(self, folder: Path) -> None:
         """The recipe has restored the learner. If that starts over, so does the clock."""
         if self.epochs_trained:
-            self.seconds = float((folder / _SECONDS).read_text())
+            self.seconds += float((folder / _SECONDS).read_text())
