@@ -1,6 +1,7 @@
 """Which code and which precision a device trains with."""
 
 import os
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal
 
 import torch
@@ -42,3 +43,8 @@ def has_bfloat16(device: torch.device) -> bool:
 def fast_precision(device: torch.device) -> torch.autocast:
     """Products in bfloat16 where the device has it. Weights and their updates stay float32."""
     return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
+
+
+def recurrent_precision(device: torch.device) -> AbstractContextManager[object]:
+    """Under any autocast, cuDNN's recurrent layers run in float16, where small gradients vanish."""
+    return torch.autocast(device.type, enabled=False) if is_accelerator(device) else nullcontext()

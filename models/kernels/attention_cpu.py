@@ -5,31 +5,15 @@ from typing import Any
 import numba
 import numpy as np
 import torch
-from numpy.polynomial import Polynomial
 from numpy.typing import NDArray
 from torch import Tensor
 
+from hpo.models.kernels.activations import REORDER, tanh
 from hpo.models.kernels.threads import torch_threads
 
 Floats = NDArray[np.float32]
 Integers = NDArray[np.int32]
 Indices = NDArray[np.int64]
-
-# Sums may be reordered, so that they vectorise. NaN still spreads, as a diverged run needs.
-_REORDER = {"reassoc", "contract", "nsz"}
-
-
-def _tanh_fraction(terms: int) -> tuple[Floats, Floats]:
-    """tanh(x) / x as Lambert's continued fraction: two polynomials in x², highest power first."""
-    below, above = Polynomial([2 * terms - 1]), Polynomial([1])
-    for odd in range(2 * terms - 3, 0, -2):
-        below, above = odd * below + Polynomial([0, 1]) * above, below
-    return above.coef[::-1].astype(np.float32), below.coef[::-1].astype(np.float32)
-
-
-# Up to the limit the fraction is within 1e-6 of tanh, and beyond it tanh is as close to 1.
-_ABOVE, _BELOW = _tanh_fraction(13)
-_LIMIT = np.float32(7.9)
 
 
 class FusedAttention(torch.autograd.Function):
@@ -52,20 +36,7 @@ class FusedAttention(torch.autograd.Function):
         return *gradients, None, None, None
 
 
-@numba.njit(fastmath=_REORDER, error_model="numpy", forceinline=True)
-def _tanh(value: np.float32) -> np.float32:
-    """The C library's does not vectorise."""
-    value = _LIMIT if value > _LIMIT else value
-    value = -_LIMIT if value < -_LIMIT else value
-    square = value * value
-    above, below = _ABOVE[0], _BELOW[0]
-    for power in range(1, len(_ABOVE)):
-        above = above * square + _ABOVE[power]
-        below = below * square + _BELOW[power]
-    return np.float32(value * above / below)
-
-
-@numba.njit(parallel=True, nogil=True, cache=True, fastmath=_REORDER, error_model="numpy")
+@numba.njit(parallel=True, nogil=True, cache=True, fastmath=REORDER, error_model="numpy")
 def _attend(
     keys: Floats,
     values: Floats,
@@ -84,7 +55,7 @@ def _attend(
         for place in range(len(words)):
             key, score = keys[words[place]], np.float32(0)
             for column in range(len(key)):
-                score += scorer[column] * _tanh(query[column] + key[column])
+                score += scorer[column] * tanh(query[column] + key[column])
             weight[place], highest = score, max(highest, score)
         total = np.float32(0)
         for place in range(len(words)):
@@ -98,7 +69,7 @@ def _attend(
 
 
 # On one thread, since texts share rows.
-@numba.njit(nogil=True, cache=True, fastmath=_REORDER, error_model="numpy")
+@numba.njit(nogil=True, cache=True, fastmath=REORDER, error_model="numpy")
 def _gradients(
     keys: Floats,
     values: Floats,
@@ -128,7 +99,7 @@ def _gradients(
             score_gradient *= share
             key, key_gradient = keys[row], keys_gradient[row]
             for column in range(len(key)):
-                hidden = _tanh(query[column] + key[column])
+                hidden = tanh(query[column] + key[column])
                 inner = score_gradient * scorer[column] * (np.float32(1) - hidden * hidden)
                 scorer_gradient[column] += score_gradient * hidden
                 key_gradient[column] += inner

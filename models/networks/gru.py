@@ -2,9 +2,9 @@
 
 from torch import Tensor, nn
 
-from hpo.models.networks.base import Batch, word_mask
+from hpo.models.networks.base import Batch, never_empty
 from hpo.models.networks.flat import FlatNetwork
-from hpo.models.networks.sequences import BidirectionalGru, mean_pool
+from hpo.models.networks.sequences import BidirectionalGru, Packing
 from hpo.models.task import Config, Task
 
 
@@ -18,8 +18,10 @@ class Gru(FlatNetwork):
         self.output = nn.Linear(2 * config["units"], len(task.labels))
 
     def forward(self, batch: Batch) -> Tensor:
-        words = self.word_table.embed(batch.tokens)  # (documents, longest text, size)
-        words = words * self.dropout(words.new_ones(len(words), 1, words.shape[2]))
-        pooled = mean_pool(self.gru(words, batch.lengths), word_mask(batch))
+        packing = Packing(never_empty(batch).lengths)
+        words = self.word_table.embed(batch.tokens[packing.owners, packing.places])
+        # A text loses the same features at every word.
+        kept = self.dropout(words.new_ones(len(batch.tokens), words.shape[1]))
+        pooled = packing.mean(self.gru(words * kept[packing.owners], packing))
         logits: Tensor = self.output(self.dropout(pooled))
         return logits

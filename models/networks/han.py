@@ -4,17 +4,17 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from hpo.models.corpus.texts import Indices, Texts
-from hpo.models.corpus.tokens import Vocabulary
-from hpo.models.networks.base import Batch
+from hpo.models.corpus.tokens import tokenize
+from hpo.models.devices import to_device
+from hpo.models.networks.base import Batch, never_empty
 from hpo.models.networks.flat import FlatNetwork
-from hpo.models.networks.sequences import BidirectionalGru, attention_pool
+from hpo.models.networks.sequences import BidirectionalGru, Packing
 from hpo.models.task import Config, Passages, Task
 
-_SENTENCE = re.compile(r".+?(?:[.!?;](?=\s)|[。！？；]|$)", re.MULTILINE)
+_SENTENCE = re.compile(r"(?:[^.!?;。！？；\n]+|[.!?;](?=\S))++")
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,9 @@ class _Level(nn.Module):
             nn.Linear(2 * units, 2 * units), nn.Tanh(), nn.Linear(2 * units, 1, bias=False)
         )
 
-    def forward(self, inputs: Tensor, lengths: Tensor) -> Tensor:
-        hidden = self.gru(inputs, lengths)
-        is_real = torch.arange(inputs.shape[1], device=inputs.device) < lengths[:, None]
-        return attention_pool(hidden, self.scorer(hidden)[:, :, 0], is_real)
+    def forward(self, inputs: Tensor, packing: Packing) -> Tensor:
+        hidden = self.gru(inputs, packing)
+        return packing.attend(hidden, self.scorer(hidden)[:, 0])
 
 
 class Han(FlatNetwork):
@@ -44,35 +43,37 @@ class Han(FlatNetwork):
     def __init__(self, config: Config, task: Task) -> None:
         super().__init__(config, task)
         units = config["units"]
-        self.vocabulary = Vocabulary(task.words)
         self.words = _Level(config["embedding_size"], units)
         self.sentences = _Level(2 * units, units)
         self.dropout = nn.Dropout(config["dropout"])
         self.output = nn.Linear(2 * units, len(task.labels))
 
     def batch(self, texts: Passages, documents: Indices) -> Batch:
-        split = [self._sentences(text) for text in texts.take(documents).written()]
-        sentences = [sentence for text in split for sentence in text]
-        lengths = np.array([len(sentence) for sentence in sentences])
-        joined = Texts(np.concatenate(sentences), lengths.cumsum() - lengths, lengths)
-        rows = self.as_batch(joined, len(self.task.words))
-        counts = torch.tensor([len(text) for text in split], device=self.device)
-        return _Sentences(rows.tokens, rows.lengths.clamp(min=1), counts)
+        chosen = texts.take(documents).cut(self.config["sequence_length"])
+        split = list(map(self._sentence_ends, chosen.written(), chosen.lengths.tolist()))
+        counts = np.array([len(ends) for ends in split])
+        lengths = np.concatenate([np.diff(ends, prepend=0) for ends in split])
+        starts = chosen.starts.repeat(counts) + np.concatenate(split) - lengths
+        rows = self.as_batch(Texts(chosen.tokens, starts, lengths), len(self.task.words))
+        return _Sentences(rows.tokens, rows.lengths, to_device(counts, self.device))
 
     def forward(self, batch: Batch) -> Tensor:
         assert isinstance(batch, _Sentences)
-        sentences = self.words(self.dropout(self.word_table.embed(batch.tokens)), batch.lengths)
-        texts = nn.utils.rnn.pad_sequence(sentences.split(batch.counts.tolist()), batch_first=True)
-        logits: Tensor = self.output(self.dropout(self.sentences(texts, batch.counts)))
+        packing = Packing(never_empty(batch).lengths)
+        words = self.word_table.embed(batch.tokens[packing.owners, packing.places])
+        sentences = self.words(self.dropout(words), packing)
+
+        packing, firsts = Packing(batch.counts), batch.counts.cumsum(0) - batch.counts
+        texts = self.sentences(sentences[firsts[packing.owners] + packing.places], packing)
+        logits: Tensor = self.output(self.dropout(texts))
         return logits
 
-    def _sentences(self, text: str) -> list[np.ndarray]:
-        """A long one goes in pieces, and an empty text has one sentence without a word."""
-        left, longest = self.config["sequence_length"], self.config["sentence_length"]
-        found: list[np.ndarray] = []
+    def _sentence_ends(self, text: str, words: int) -> list[int]:
+        """Counted in words. A long sentence goes in pieces, and an empty text has an empty one."""
+        longest, ends, done = self.config["sentence_length"], [], 0
         for sentence in _SENTENCE.finditer(text):
-            ids = self.vocabulary.encode([sentence[0]], left).tokens
-            found += [ids[first : first + longest] for first in range(0, len(ids), longest)]
-            if not (left := left - len(ids)):
+            start, done = done, min(words, done + len(tokenize(sentence[0])))
+            ends += [min(end, done) for end in range(start + longest, done + longest, longest)]
+            if done == words:
                 break
-        return found or [np.zeros(0, np.int32)]
+        return ends or [0]

@@ -17,6 +17,7 @@ from torch.nn.functional import batch_norm, cross_entropy, dropout, embedding, p
 from hpo.errors import InputError
 from hpo.models.corpus.texts import FIRST_WORD, PADDING, UNKNOWN
 from hpo.models.corpus.tokens import Vocabulary
+from hpo.models.devices import recurrent_precision
 from hpo.models.model import Learner, Start
 from hpo.models.model_folder import TASK, WEIGHTS
 from hpo.models.networks.base import Batch, Progress, never_empty, word_mask
@@ -121,7 +122,8 @@ class Ulmfit(FlatNetwork):
             with torch.set_grad_enabled(torch.is_grad_enabled() and group >= frozen):
                 hidden = self._drop_features(hidden, _BETWEEN_LAYERS if group > 1 else _ON_INPUTS)
                 recurrent = self._drop(lstm.get_parameter("weight_hh_l0"), _ON_WEIGHTS)
-                hidden = functional_call(lstm, {"weight_hh_l0": recurrent}, hidden)[0]
+                with recurrent_precision(hidden.device):
+                    hidden = functional_call(lstm, {"weight_hh_l0": recurrent}, hidden)[0]
         return hidden
 
     def _drop(self, values: Tensor, rate: float) -> Tensor:
