@@ -21,9 +21,7 @@ from time import perf_counter
 import numpy as np
 
 from benchmarks.kim_contenders import CASES, config_of, new_step
-from hpo.models.corpus.building import build_corpus
-from hpo.models.corpus.source import Source
-from hpo.workers.cache import inputs_folder
+from benchmarks.setting_up import patents
 from hpo.workers.devices import Device
 
 CONTENDERS = (
@@ -44,8 +42,7 @@ def peak_bytes(*, reset: bool) -> int:
 
 
 def measure(data: Path, case: str, contender: str) -> dict[str, float]:
-    path = data / "patents" / CASES[case]["corpus"] / "train.jsonl.gz"
-    corpus = build_corpus(Source((str(path),), "subclass"), None, inputs_folder())
+    corpus = patents(data, CASES[case]["corpus"])
     config, rng = config_of(case), np.random.default_rng(0)
     tiny = config | {"vocabulary_size": 99, "filters": 8, "sequence_length": 9}
     new_step(contender, tiny, corpus)[0](np.arange(4))  # which loads the libraries

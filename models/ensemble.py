@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hpo.models.corpus.texts import Indices
-from hpo.models.fitted import rank_in_slices
 from hpo.models.model import Floats, Ranker
+from hpo.models.ranking import rank_in_slices
 from hpo.models.task import Config, Passages, Task
 
 if TYPE_CHECKING:

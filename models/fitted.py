@@ -12,9 +12,9 @@ from safetensors.numpy import load_file, save_file
 from hpo.models.corpus.texts import Indices
 from hpo.models.model import Floats, Model, Start
 from hpo.models.model_folder import WEIGHTS
+from hpo.models.ranking import rank_in_slices
 from hpo.models.task import Config, Examples, Passages, Task
 
-_TEXTS_AT_ONCE = 2048
 _TEXTS_FOR_LOSS = 1000
 
 
@@ -78,22 +78,6 @@ class Fitter:
 
     def restore(self, folder: Path) -> None:
         pass
-
-
-def in_slices(count: int, size: int) -> list[Indices]:
-    return [np.arange(first, min(first + size, count)) for first in range(0, count, size)]
-
-
-def rank_in_slices(
-    probabilities_of: Callable[[Passages], Floats], texts: Passages, top: int
-) -> tuple[Indices, Floats]:
-    labels = np.empty((len(texts), top), np.int64)
-    chances = np.empty((len(texts), top), np.float32)
-    for some in in_slices(len(texts), _TEXTS_AT_ONCE):
-        every = probabilities_of(texts.take(some))
-        labels[some] = np.argsort(-every, axis=1, kind="stable")[:, :top]
-        chances[some] = np.take_along_axis(every, labels[some], axis=1)
-    return labels, chances
 
 
 def log_loss(probabilities: Floats, targets: Indices) -> float:

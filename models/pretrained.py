@@ -59,8 +59,9 @@ def _download(name: str) -> Path:
             if any(folder.glob(weights)):
                 break
     except Exception as error:  # the client's own kinds, and those of whichever HTTP library it has
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise InputError(
             f"parameters.pretrained: {name!r} is no folder, and the Hugging Face hub did not "
-            f"give it ({str(error).strip().splitlines()[0]}). Check the name and the connection."
+            f"give it ({cause}). Check the name and the connection."
         ) from error
     return folder

@@ -12,6 +12,7 @@ from hpo.models.adam import Adam
 from hpo.models.averaging import Average
 from hpo.models.corpus.texts import Indices
 from hpo.models.devices import fast_precision, is_accelerator, to_device
+from hpo.models.kernels.products import speed_up_linear_layers
 from hpo.models.memory import is_out_of_memory
 from hpo.models.networks.base import Network, Progress, drop_words
 from hpo.models.resident import batch_source
@@ -19,6 +20,8 @@ from hpo.models.task import Examples
 
 # Batching by length sorts this many batches' worth of shuffled documents at a time.
 _BATCHES_SORTED_TOGETHER = 16
+# In a checkpoint's name, so that one of another layout counts as lost.
+_CHECKPOINT_VERSION = 1
 
 
 class Trainer:
@@ -32,6 +35,7 @@ class Trainer:
         name: str = "checkpoint",
     ) -> None:
         """Schedules span `horizon` epochs, however many of them are trained."""
+        speed_up_linear_layers(network)
         self.network = network
         self._examples = examples
         self._seed = seed
@@ -41,6 +45,7 @@ class Trainer:
         share = network.config.get("averaging")
         self._average = Average(network, share, self._steps_per_epoch) if share else None
         self._adam = Adam(network, network.learning_rates(self._total_steps))
+        self._frozen = {name for name, each in network.named_parameters() if not each.requires_grad}
         self._loss_sum = torch.zeros((), device=network.device)  # of this epoch so far
         self._batch_of = batch_source(network, examples.texts)
         self._parts = 1  # of each batch
@@ -149,11 +154,19 @@ class Trainer:
 
     def _checkpoint(self, folder: Path) -> Path:
         device = self.network.device  # Adam's state differs with these
-        return folder / f"{self._name}-{device.type}{'-dense' * is_accelerator(device)}"
+        kind = device.type + "-dense" * is_accelerator(device)
+        return folder / f"{self._name}-{_CHECKPOINT_VERSION}-{kind}"
 
     def _state(self) -> list[Tensor]:
-        averaged = self._average.network.state_dict().values() if self._average else ()
-        return [*self.network.state_dict().values(), *averaged, *self._adam.state(), self._loss_sum]
+        """All that changes. A frozen encoder would be nearly all of a checkpoint."""
+        networks = [self.network, self._average.network] if self._average else [self.network]
+        weights = [
+            tensor
+            for network in networks
+            for name, tensor in network.state_dict().items()
+            if name not in self._frozen
+        ]
+        return [*weights, *self._adam.state(), self._loss_sum]
 
     def _generator(self) -> torch.Generator:
         device = self.network.device

@@ -19,15 +19,14 @@ class Attended:
 
 
 def attend(
-    texts: Attended, queries: Tensor, documents: Tensor, scorer: Tensor, *, portable: bool = False
+    texts: Attended, queries: Tensor, documents: Tensor, scorer: Tensor
 ) -> tuple[Tensor, Tensor]:
     """Contexts (queries, value size), and weights (queries, longest text) that take no gradient.
 
     A word's score is `scorer . tanh(query + key)`, and `documents` says which text a query reads.
-    portable: use plain PyTorch on a processor too, as every other device does
     """
     queries = queries.float().contiguous()
-    if not (portable or is_accelerator(queries.device)):
+    if not is_accelerator(queries.device):
         # Imported late, because a GPU node needs no Numba.
         from hpo.models.kernels.attention_cpu import FusedAttention
 

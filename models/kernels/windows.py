@@ -22,20 +22,19 @@ from hpo.models.devices import kernels_for
 
 
 def window_maxima(
-    vectors: Tensor, taps: Tensor, words: Tensor, lengths: Tensor, *, portable: bool = False
+    vectors: Tensor, taps: Tensor, words: Tensor, lengths: Tensor
 ) -> tuple[Tensor, Tensor]:
     """Each filter's largest activation in each document, and where that window begins.
 
     vectors: (distinct words, size), whose row 0 is zero and stands for padding
     taps: (width, filters, size)
     words: (documents, length), int32 rows of `vectors`
-    portable: use plain PyTorch, whatever the device
 
     Both results are (documents, filters). A window may begin up to `width` before the text.
     Under autocast the table is in that precision; sums and gradients are always float32.
     """
     # Imported late, because a GPU node needs no Numba, and a processor no Triton.
-    kernels = import_module(f"{__name__}_{'portable' if portable else kernels_for(vectors.device)}")
+    kernels = import_module(f"{__name__}_{kernels_for(vectors.device)}")
     width = len(taps)
     maxima, starts = _WindowMaxima.apply(  # type: ignore[no-untyped-call]
         vectors, taps, pad(words, (width, width)), lengths, kernels

@@ -10,9 +10,10 @@ from scipy.special import softmax
 
 from hpo.errors import InputError
 from hpo.models.corpus.texts import FIRST_WORD, Indices, Texts
-from hpo.models.fitted import Fitted, in_slices, log_loss
+from hpo.models.fitted import Fitted, log_loss
 from hpo.models.linear.bags import count_terms, inverse_frequencies, weigh
 from hpo.models.model import Evidence, Floats, Start
+from hpo.models.ranking import in_slices
 from hpo.models.task import Examples, Passages
 
 # Peak bytes for each distinct term of each text: our counts and rows, and liblinear's copies.

@@ -11,13 +11,13 @@ from scipy.sparse import csr_array
 from hpo.errors import InputError, suggest
 from hpo.models.corpus.texts import Indices, Texts
 from hpo.models.corpus.tokens import Vocabulary, tokenize
-from hpo.models.fitted import in_slices
+from hpo.models.label_paths import leaves_and_nodes
 from hpo.models.linear.linear_svm import LinearSvm
 from hpo.models.model import Evidence, Floats, cannot_explain
+from hpo.models.ranking import in_slices
 from hpo.models.task import Config, Passages, Task
 
 _TEXTS_FOR_STEMS = 50_000
-_STOP = ""  # the child of a label that has other labels below it
 
 
 class HierarchicalSvm(LinearSvm):
@@ -31,10 +31,7 @@ class HierarchicalSvm(LinearSvm):
         paths = [task.scheme.path(label) for label in task.labels]
         if task.scheme.kind == "patent":  # the first choice is among classes
             paths = [path[1:] or path for path in paths]
-        inner = {path[:depth] for path in paths for depth in range(len(path))}
-        paths = [(*path, _STOP) if path in inner else path for path in paths]
-        # A column for each node but the root. Siblings are consecutive.
-        nodes = sorted(inner.union(paths) - {()}, key=lambda node: (len(node), node))
+        paths, (_, *nodes) = leaves_and_nodes(paths)  # a column for each node but the root
         column = {node: index for index, node in enumerate(nodes)}
         pairs = [
             (column[path[: depth + 1]], label)

@@ -14,15 +14,16 @@ from torch import Tensor, nn
 
 from hpo.models.corpus.texts import FIRST_WORD, PADDING, UNKNOWN, Indices, Texts
 from hpo.models.devices import fast_precision, is_accelerator, to_device
+from hpo.models.kernels.products import speed_up_linear_layers
 from hpo.models.memory import is_out_of_memory
 from hpo.models.model import Evidence, Floats, Learner, Model, Start, cannot_explain
 from hpo.models.model_folder import WEIGHTS
 from hpo.models.networks.word_table import WordTable
 from hpo.models.task import Config, Examples, Passages, Task
+from hpo.models.vectors import SCALING_WORDS
 
 # Bounds the tensors that have a row for each document, however short the texts are.
 _MOST_RANKED = 2048
-_SCALING_WORDS = 2000
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,10 @@ class Network(nn.Module, Model):
         nn.Module.__init__(self)
         Model.__init__(self, config, task)
         if size := config.get("embedding_size"):
-            self.word_table = WordTable(len(task.words), size, self.vector_scale)
+            self.word_table = self.new_word_table(size)
+
+    def new_word_table(self, size: int) -> WordTable:
+        return WordTable(len(self.task.words), size, self.vector_scale)
 
     @abstractmethod
     def loss(self, batch: Batch, targets: Tensor, progress: Progress) -> Tensor:
@@ -70,7 +74,7 @@ class Network(nn.Module, Model):
         """Sets first weights that depend on the data. The word vectors are in place by now."""
         if spread := self.config.get("vector_spread"):
             vectors = self.word_table.weight.data
-            vectors *= spread / vectors[UNKNOWN:_SCALING_WORDS].square().mean().sqrt()
+            vectors *= spread / vectors[UNKNOWN:SCALING_WORDS].square().mean().sqrt()
 
     def targets(self, examples: Examples, documents: Indices) -> Indices:
         """What `loss` is given: a new array with a row for each document."""
@@ -182,6 +186,7 @@ class Network(nn.Module, Model):
     def load(cls, config: Config, task: Task, folder: Path, device: str | None) -> Self:
         with torch.random.fork_rng(devices=[]):  # the caller's random numbers are theirs
             network = cls.blank(config, task, folder)
+        speed_up_linear_layers(network)
         network.load_state_dict(load_file(folder / WEIGHTS))
         return network.to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
 

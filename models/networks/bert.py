@@ -12,11 +12,11 @@ from torch.nn.functional import layer_norm, normalize
 from hpo.errors import InputError, missing_extra
 from hpo.models.corpus.texts import Indices
 from hpo.models.devices import fast_precision, to_device
-from hpo.models.fitted import in_slices
 from hpo.models.model import Start
 from hpo.models.networks.base import Batch, word_mask
 from hpo.models.networks.flat import FlatNetwork
 from hpo.models.networks.sequences import mean_pool
+from hpo.models.ranking import in_slices
 from hpo.models.task import Config, Examples, Passages, Task
 
 try:

@@ -17,9 +17,10 @@ class FastText(FlatNetwork):
 
     def __init__(self, config: Config, task: Task) -> None:
         super().__init__(config, task)
-        size = config["embedding_size"]
-        self.word_table = WordTable(len(task.words) + config["bigram_buckets"], size, 1 / size)
-        self.output = nn.Linear(size, len(task.labels))
+        self.output = nn.Linear(config["embedding_size"], len(task.labels))
+
+    def new_word_table(self, size: int) -> WordTable:
+        return WordTable(len(self.task.words) + self.config["bigram_buckets"], size, 1 / size)
 
     def forward(self, batch: Batch) -> Tensor:
         tokens = batch.tokens

@@ -5,13 +5,11 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from hpo.models.label_paths import STOP, NodePath, leaves_and_nodes
 from hpo.models.task import Task
 
 ROOT = 0
 NO_NODE = -1
-
-# Ends the path of a label that has other labels below it. No node has this name.
-_STOP = ""
 
 
 def titled_labels(task: Task) -> list[str]:
@@ -30,13 +28,11 @@ class LabelTree(nn.Module):
     child_count: Tensor  # (nodes,)
     label_at: Tensor  # (nodes,), meaningful at the leaves
 
-    def __init__(self, label_paths: list[tuple[str, ...]]) -> None:
+    def __init__(self, label_paths: list[NodePath]) -> None:
         super().__init__()
-        inner = {path[:depth] for path in label_paths for depth in range(len(path))}
-        leaves = [(*path, _STOP) if path in inner else path for path in label_paths]
-        nodes = sorted(inner.union(leaves), key=lambda path: (len(path), path))
+        leaves, nodes = leaves_and_nodes(label_paths)
         number = {path: index for index, path in enumerate(nodes)}
-        self.names = [path[-1] if path else _STOP for path in nodes]
+        self.names = [path[-1] if path else STOP for path in nodes]
         # For each node, the nodes above it, the root aside.
         self.ancestors = [[number[path[:end]] for end in range(1, len(path))] for path in nodes]
 

@@ -1,15 +1,21 @@
 """LEAM (Wang et al., 2018): words are weighted by how near their phrase lies to some label."""
 
+from math import ceil
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, embedding, normalize, pad
 
+from hpo.models.corpus.texts import PADDING
+from hpo.models.kernels.products import linear
 from hpo.models.model import Evidence
 from hpo.models.networks.base import Batch, Progress, never_empty, word_mask
 from hpo.models.networks.flat import FlatNetwork
 from hpo.models.networks.label_embeddings import label_embeddings
 from hpo.models.networks.label_tree import LabelTree
 from hpo.models.task import Config, Examples, Task
+
+_LONGEST_STRETCH = 128
 
 
 class Leam(FlatNetwork):
@@ -57,13 +63,21 @@ class Leam(FlatNetwork):
     def _attend(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Word vectors (documents, longest text, size), and their weights."""
         vectors, rows = self.word_table(batch.tokens)
-        # The window is linear, so it may run over the unit vectors before they meet the labels,
-        # and as a banded matrix it is one product.
-        radius, length = self.config["window_radius"], rows.shape[1]
-        band = pad(self.window, (length, length))[radius + 1 : radius + 2 * length]
-        band = band.unfold(0, length, 1).flip(0)  # (phrases, words)
-        phrases = band @ embedding(rows, normalize(vectors, dim=1), padding_idx=0)
-        cosines = phrases @ normalize(self.label_embeddings, dim=1).T  # (documents, text, labels)
-        scores = (cosines + self.label_biases.to(cosines.dtype)).amax(dim=2).relu().float()
+        # The window is linear, so it may run over the unit vectors before they meet the labels.
+        phrases = self._phrases(normalize(vectors, dim=1), rows)
+        labels = normalize(self.label_embeddings, dim=1)
+        with torch.no_grad():  # only the nearest label has a gradient
+            nearest = linear(phrases, labels, self.label_biases).argmax(dim=2)
+        cosines = (phrases * embedding(nearest, labels)).sum(dim=2)
+        scores = (cosines + embedding(nearest, self.label_biases[:, None])[:, :, 0]).relu()
         attention = scores.masked_fill(~word_mask(never_empty(batch)), -torch.inf).softmax(dim=1)
         return embedding(rows, vectors), attention
+
+    def _phrases(self, vectors: Tensor, rows: Tensor) -> Tensor:
+        """The window's sum around each word. For a stretch of words it is one banded product."""
+        radius, length = self.config["window_radius"], rows.shape[1]
+        stretch = ceil(length / ceil(length / _LONGEST_STRETCH))
+        reach = stretch + 2 * radius
+        rows = pad(rows, (radius, radius + -length % stretch)).unfold(1, reach, stretch)
+        band = pad(self.window, (stretch - 1, stretch - 1)).unfold(0, reach, 1).flip(0)
+        return (band @ embedding(rows, vectors, padding_idx=PADDING)).flatten(1, 2)[:, :length]

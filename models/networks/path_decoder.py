@@ -7,7 +7,6 @@ from typing import Generic, TypeVar
 import torch
 from torch import Tensor, nn
 
-from hpo.models.kernels.products import linear
 from hpo.models.model import Evidence
 from hpo.models.networks.base import Batch, Network, Progress, never_empty, word_mask
 from hpo.models.networks.beam_search import beam_search
@@ -123,7 +122,7 @@ class PathDecoder(Network, Generic[Memory]):
     def _choices(self, outputs: Tensor, parents: Tensor) -> Tensor:
         """Log-probabilities of each parent's children: (paths, most children), filled with -inf."""
         children, is_real = self.tree.children_of(parents)
-        features = torch.cat([outputs, linear(outputs, self.to_word_space.weight)], dim=1)
+        features = torch.cat([outputs, self.to_word_space(outputs)], dim=1)
         logits = []
         for first in range(0, len(parents), _PATHS_SCORED_TOGETHER):
             some = slice(first, first + _PATHS_SCORED_TOGETHER)

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 
 from hpo.models.kernels.attention import Attended, attend, mean_values
-from hpo.models.kernels.products import linear
 from hpo.models.networks.base import Batch, Progress, word_mask
 from hpo.models.networks.glu_encoder import GluEncoder
 from hpo.models.networks.path_decoder import PathDecoder, State, Step
@@ -56,7 +55,7 @@ class Ral(PathDecoder[_Memory]):
         features, is_word = self.dropout(features), word_mask(batch)
         if self.encoder:
             features, rows = self.encoder(features, rows, is_word)
-        keys = linear(features, self.keys.weight)
+        keys = self.keys(features)
         texts = Attended(keys.float(), features.float(), rows, batch.lengths)
         hidden, cell = self.first_state(mean_values(texts)).float().tanh().chunk(2, dim=1)
         return _Memory(texts, self.recurrent_dropout(torch.ones_like(hidden))), (hidden, cell)
@@ -70,8 +69,7 @@ class Ral(PathDecoder[_Memory]):
         hidden = state[0].index_select(0, distinct)
         contexts, attention = attend(memory.texts, self.queries(hidden), readers, self.scorer)
         both = torch.cat([self.dropout(contexts), hidden * memory.recurrent_mask[readers]], dim=1)
-        gates = linear(both, self.shared_gates.weight, self.shared_gates.bias)
-        gates = gates.index_select(0, shared) + linear(inputs, self.label_gates.weight)
+        gates = self.shared_gates(both).index_select(0, shared) + self.label_gates(inputs)
         admit, keep, candidate, emit = gates.float().chunk(4, dim=1)
         cell = keep.sigmoid() * state[1].index_select(0, rows) + admit.sigmoid() * candidate.tanh()
         hidden = emit.sigmoid() * cell.tanh()

@@ -9,6 +9,7 @@ from torch.nn.functional import embedding, scaled_dot_product_attention
 from hpo.models.networks.base import Batch, word_mask
 from hpo.models.networks.path_decoder import PathDecoder, State, Step
 from hpo.models.task import Config, Task
+from hpo.models.vectors import SCALE
 
 _LONGEST_WAVE = 10_000
 
@@ -27,7 +28,7 @@ class RalTransformer(PathDecoder[_Memory]):
         super().__init__(config, task, width)
         self.from_word_space = nn.Linear(config["embedding_size"], width)
         # Words then weigh a little more than their positions.
-        spread = 1 / (config["vector_spread"] * config["embedding_size"] ** 0.5)
+        spread = 1 / ((config["vector_spread"] or SCALE) * config["embedding_size"] ** 0.5)
         nn.init.normal_(self.from_word_space.weight, std=spread)
         self.encoder = nn.ModuleList(_EncoderLayer(config) for _ in range(config["encoder_layers"]))
         self.decoder = nn.ModuleList(_DecoderLayer(config) for _ in range(config["decoder_layers"]))

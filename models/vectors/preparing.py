@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from hpo.errors import HpoError, InputError
 from hpo.models.corpus.building import TIMESTAMP_RESOLUTION_S
 from hpo.models.corpus.store import Corpus
-from hpo.models.vectors import METHODS
+from hpo.models.vectors import METHODS, SCALE, SCALING_WORDS
 from hpo.models.vectors.files import read_vectors
 from hpo.models.vectors.store import Vectors
 from hpo.models.vectors.training import MOST_TRAINED_WORDS, train_vectors
@@ -25,9 +25,6 @@ from hpo.models.vectors.training import MOST_TRAINED_WORDS, train_vectors
 log = logging.getLogger("hpo")
 
 RECIPE_VERSION = 1  # raise it when training, reading or scaling changes
-SCALE = 0.1  # the root mean square of the numbers in frequent words' vectors
-# The scale comes from this many words, so that a row is the same at every vocabulary_size.
-SCALING_WORDS = 2000
 
 _Rows = tuple[NDArray[np.float32], NDArray[np.bool_]]  # a row a word, and which are known
 

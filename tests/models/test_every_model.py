@@ -251,11 +251,35 @@ def test_averaged_weights_are_a_weighted_mean_of_those_on_the_way(folder):
     np.testing.assert_allclose(trainer.model.bias, expected, atol=1e-6)
 
 
-def test_leams_window_is_a_convolution_over_the_cosines(folder):
+def test_a_checkpoint_leaves_out_an_encoder_that_stays_as_it_is(folder, tmp_path):
+    trainer, resumed = (trainer_of("bert", folder, fine_tune=False) for _ in range(2))
+    trainer.train_epoch()
+    trainer.save(tmp_path)
+    resumed.restore(tmp_path)
+    torch.testing.assert_close(resumed.model.state_dict(), trainer.model.state_dict())
+    (file,) = tmp_path.iterdir()
+    assert file.stat().st_size < sum(each.nbytes for each in trainer.model.encoder.parameters()) / 2
+
+
+def test_the_transformer_can_leave_its_vectors_as_they_are(folder):
+    assert np.isfinite(trainer_of("ral-transformer", folder, vector_spread=0.0).train_epoch())
+
+
+def test_han_reads_sentences_and_long_ones_in_pieces(folder):
+    network = trainer_of("han", folder, sequence_length=13).model
+    text = "A seed. The 1.5 kernel of a drug with means; ...\nFor the router。特許 of a plough"
+    texts = Classifier(network, {}).encode(["", text])
+    batch = network.batch(texts, np.arange(2))
+    assert batch.counts.tolist() == [1, 5] and batch.lengths.tolist() == [0, 2, 4, 3, 3, 1]
+    assert batch.tokens[batch.tokens > 0].tolist() == texts.tokens.tolist()
+
+
+@pytest.mark.parametrize("repeats", [1, 29])
+def test_leams_window_is_a_convolution_over_the_cosines(folder, repeats):
     network = trainer_of("leam", folder, window_radius=2).model
     network.window.data = torch.rand(5)
     classifier = Classifier(network, {})
-    text = "the seed of a drug with means for the kernel"
+    text = "the seed of a drug with means for kernel " * repeats
     spans = sorted(classifier.explain([text])[0].reasons[0].spans, key=lambda span: span.start)
 
     words = network.word_table.weight[classifier.encode([text]).tokens]

@@ -56,8 +56,8 @@ def test_loss_and_gradients_equal_the_textbooks(
 ):
     ours = network_of(6, dropout=0.0, **parameters)
     with torch.no_grad():
-        ours.bias.uniform_(-0.01, 0.01)
         # Multiples of a power of two add up exactly, so both sides see the very same ties.
+        ours.bias.copy_(torch.randint(-160, 161, ours.bias.shape) / 2**14)
         steps = 1 if ties else 100
         for weights in (ours.word_table.weight[1:], *ours.taps):
             weights.copy_(torch.randint(-steps, steps + 1, weights.shape) / (8 if ties else 1024))
@@ -65,7 +65,7 @@ def test_loss_and_gradients_equal_the_textbooks(
     batch = ours.to(device).batch(texts_of(rows), np.arange(len(rows)))
     targets = torch.arange(len(rows)) % 4
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(kim_cnn, "window_maxima", partial(windows.window_maxima, portable=portable))
+        patch.setenv("HPO_KERNELS", "portable" * portable)
         if small_blocks:
             patch.setattr(windows_cpu, "_TABLE_BYTES", 1)
             patch.setattr(windows_portable, "_BLOCK_ENTRIES", 3000)
@@ -96,14 +96,15 @@ def test_bfloat16_products_keep_the_gradient_close():
     assert 0.99 < torch.cosine_similarity(*gradients, dim=0) < 1 - 1e-7
 
 
-def test_a_bfloat16_table_gives_each_filter_its_own_window():
+def test_a_bfloat16_table_gives_each_filter_its_own_window(monkeypatch):
     torch.manual_seed(0)
     vectors, taps = torch.randint(-2, 3, (9, 5)).float(), torch.randint(-2, 3, (3, 150, 5)).float()
     vectors[0] = 0
     inputs = (vectors, taps, torch.randint(1, 9, (4, 30)).int(), torch.full((4,), 30).int())
     with torch.autocast("cpu", torch.bfloat16):  # which holds such small whole numbers exactly
         found = windows.window_maxima(*inputs)
-    assert all(map(torch.equal, found, windows.window_maxima(*inputs, portable=True)))
+    monkeypatch.setenv("HPO_KERNELS", "portable")
+    assert all(map(torch.equal, found, windows.window_maxima(*inputs)))
 
 
 def test_training_follows_pytorchs_dense_adam(monkeypatch):

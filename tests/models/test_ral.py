@@ -11,7 +11,6 @@ from hpo.models.classifier import Classifier
 from hpo.models.corpus.labels import LabelScheme
 from hpo.models.corpus.texts import FIRST_WORD, Texts
 from hpo.models.kernels import attention
-from hpo.models.networks import ral
 from hpo.models.networks.base import Progress
 from hpo.models.ranking import rank_texts
 from hpo.models.registry import model_class
@@ -77,7 +76,7 @@ def keyword_examples(labels, count=160, seed=0):
 @pytest.mark.parametrize("portable", [False, True])
 @pytest.mark.parametrize(("depth", "kernel"), [(0, 3), (1, 1), (2, 3), (3, 4)])
 def test_loss_and_gradients_equal_the_plain_versions(monkeypatch, tree, portable, depth, kernel):
-    monkeypatch.setattr(ral, "attend", partial(attention.attend, portable=portable))
+    monkeypatch.setenv("HPO_KERNELS", "portable" * portable)
     ours = shaken(network_of("ral", tree, encoder_depth=depth, encoder_kernel=kernel)).train()
     plain, batch, progress = PlainRal(ours), batch_of(ours), Progress(45, 100)
     targets = torch.arange(8) % len(ours.labels)
