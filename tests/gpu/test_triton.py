@@ -49,8 +49,8 @@ def test_loss_and_gradients_equal_the_textbooks(
     config |= {"region_size": region_size, "region_count": region_count, "filters": filters}
     ours = KimCnn(config | {"embedding_size": size}, Task([*"uvwxyz"], [*"abc"], LabelScheme()))
     with torch.no_grad():
-        ours.bias.uniform_(-0.01, 0.02)
         # Multiples of a power of two add up exactly, so both sides see the very same ties.
+        ours.bias.copy_(torch.randint(-160, 321, ours.bias.shape) / 2**14)
         steps = 1 if ties else 100
         for weights in (ours.word_table.weight[1:], *ours.taps):
             weights.copy_(torch.randint(-steps, steps + 1, weights.shape) / (8 if ties else 1024))
