@@ -83,7 +83,6 @@ class Node:
         self._spoke: Spoke | None = None
         self._leaving = False
         self._handed_over: set[str] = set()
-        self._handing_over: set[asyncio.Timeout] = set()
 
     async def serve(self, access: Access) -> None:
         """Works for the master until the connection ends. Raises OSError if there is none."""
@@ -109,10 +108,6 @@ class Node:
         finally:
             self._spoke = None
             await spoke.close(timeout=2, executor_wait=False)
-            # A write to a master that was killed can hang, and the next master waits for it.
-            for deadline in self._handing_over:
-                if not deadline.expired():
-                    deadline.reschedule(0)
 
     async def leave(self) -> None:
         """Stops the jobs, which save their state, and hands the checkpoints over."""
@@ -171,7 +166,7 @@ class Node:
         job = start.job
         if start.source:
             with suppress(OSError):  # then the job starts from what is here, or from nothing
-                await copy_folder(self._peer(start.source), self.folders, "checkpoints", job.run)
+                await self._copy(self._peer(start.source), self.folders, job.run)
         worker = self._workers[start.worker]
         attempt, gpu = partial(self._attempt, worker, job), self._gpus.get(worker.device.gpu or "")
         try:
@@ -220,14 +215,23 @@ class Node:
                 await self._hand_over(run)
 
     async def _hand_over(self, run: str) -> None:
-        async with asyncio.timeout(None) as deadline:
-            self._handing_over.add(deadline)
-            try:
-                await copy_folder(self.folders, self._peer(LOCAL), "checkpoints", run)
-            finally:
-                self._handing_over.remove(deadline)
+        await self._copy(self.folders, self._peer(LOCAL), run)
         if self._leaving:
             self._handed_over.add(run)
+
+    async def _copy(self, source: Any, target: Any, run: str) -> None:
+        """It ends with the connection, since a write to a master that was killed can hang."""
+        lost = asyncio.create_task(self._connected().finished())  # type: ignore[no-untyped-call]
+        copying = asyncio.create_task(copy_folder(source, target, "checkpoints", run))
+        try:
+            await asyncio.wait([copying, lost], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            lost.cancel()
+            copying.cancel()
+            await asyncio.gather(copying, return_exceptions=True)
+        if copying.cancelled():
+            raise ConnectionError("the master has gone")
+        copying.result()
 
     def _adopt(self, run: str, folder: Path) -> None:
         self._tell(CheckpointsHeld(self.name, {run: self._checkpoints.adopt(run, folder)}))
@@ -239,9 +243,13 @@ class Node:
             self._tell(CheckpointsHeld(self.name, dict.fromkeys(evicted, 0)))
 
     def _peer(self, address: str) -> Any:
+        spoke = self._connected()
+        return spoke.scheduler if address == LOCAL else spoke.rpc(address)
+
+    def _connected(self) -> Spoke:
         if not self._spoke:
             raise ConnectionError("the master is out of reach")
-        return self._spoke.scheduler if address == LOCAL else self._spoke.rpc(address)
+        return self._spoke
 
     def _tell(self, event: Event) -> None:
         if self._spoke:

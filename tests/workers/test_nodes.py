@@ -1,5 +1,6 @@
 """A master and real `hpo worker` processes on loopback, each with a cache of its own."""
 
+import asyncio
 import json
 import os
 import signal
@@ -9,7 +10,9 @@ import stat
 import sys
 import textwrap
 import time
+from contextlib import closing
 
+import cloudpickle
 import psutil
 import pytest
 from commands import HPO, assert_each_job_ended_once, attempts, ended, hpo, hpo_json, wait_for
@@ -19,7 +22,12 @@ from hpo.workers.access import Access
 from hpo.workers.batch import BatchQueue, Request
 from hpo.workers.cache import trim_inputs
 from hpo.workers.checkpoints import Checkpoints, Manifest, read_manifest, write_manifest
-from hpo.workers.devices import plan_devices
+from hpo.workers.cluster import open_cluster
+from hpo.workers.devices import Device, plan_devices
+from hpo.workers.events import WorkerJoined
+from hpo.workers.folders import copy_folder
+from hpo.workers.job import Setup
+from hpo.workers.node import Node
 
 # Each epoch is written down, and waits while the file `hold-EPOCH` exists.
 OBJECTIVE = """
@@ -340,6 +348,39 @@ def test_a_master_killed_while_a_model_arrives_still_gets_it(tmp_path, synthetic
     assert not ended(work)
     assert processes.start(*command).wait(90) == node.wait() == 0
     assert api.load_model(tmp_path / "m").predict(["a"])
+
+
+def test_a_hand_over_that_hangs_ends_with_its_master(tmp_path, monkeypatch):
+    copies = []
+
+    async def copy_but_hang_twice(*arguments):  # as a write to a master that was killed once did
+        copies.append(arguments)
+        await (copy_folder(*arguments) if len(copies) > 2 else asyncio.sleep(1000))
+
+    monkeypatch.setattr("hpo.workers.node.copy_folder", copy_but_hang_twice)
+    objective = cloudpickle.dumps(lambda job: 1.0)
+    limits = {"timeout_s": 60, "checkpoint_bytes": 1e9, "top_budget": 1}
+    setup = Setup(study_id="a", objective=objective, deliver=True, **limits)
+    node = Node("far", [Device(1)], setup, Checkpoints(tmp_path / "node", None), tmp_path)
+    delivered, join_file = Checkpoints(tmp_path / "master", None), tmp_path / "join.json"
+    address = {"listen": "127.0.0.1:0", "join_file": join_file}
+    job = api.Job(trial=0, config={}, start=0, budget=1, seed=0)
+
+    async def outlive_two_masters():
+        for count in (1, 2, 3):
+            with open_cluster(setup, [], delivered, tmp_path, **address) as cluster:
+                serving = asyncio.create_task(node.serve(Access.read(join_file)))
+                while not isinstance(cluster.next_event(0), WorkerJoined):
+                    await asyncio.sleep(0.02)
+                if count == 1:
+                    cluster.start_job("far/0", job, None)
+                while len(copies) < count or (count == 3 and not delivered.survey()):
+                    await asyncio.sleep(0.02)
+            await serving
+
+    with closing(node):
+        asyncio.run(asyncio.wait_for(outlive_two_masters(), 40))
+    assert delivered.survey() == {job.run: 1}
 
 
 def test_the_cache_keeps_the_further_checkpoint_and_evicts_the_finished_first(tmp_path):
