@@ -29,9 +29,6 @@ class Task:
     curve: Callable[[Config], Curve]
     cost: Callable[[Config], float] | None = None  # only where hpo itself has one for the model
 
-    def train(self, config: Config, epochs: int) -> Curve:
-        return Curve(*(each[:epochs] for each in self.curve(config)))
-
     @cached_property
     def training_s(self) -> float:
         """The unit of compute: the mean time of a random config's full training."""
@@ -76,7 +73,7 @@ def simulate(
             order = tuner.ask()
             trial = repr(sorted(order.config.items())) if order.trial is None else order.trial
             start = reached.get(trial, 0) if reached.get(trial, 0) < order.epochs else 0
-            errors, seconds = task.train(order.config, order.epochs)
+            errors, seconds = (each[: order.epochs] for each in task.curve(order.config))
             errors, ends = (
                 np.minimum.accumulate(errors),
                 now + np.cumsum(seconds[start:], dtype=float),
