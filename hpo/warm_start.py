@@ -10,7 +10,7 @@ from hpo.errors import InputError
 from hpo.spaces.encoding import Config
 from hpo.study import load_study
 
-CONFIGS_FROM_EACH = 8
+CONFIGS_FROM_EACH = 4  # more would hold the search where the earlier one ended
 
 
 def best_configs(folders: Sequence[Path], space: ConfigurationSpace) -> list[Config]:

@@ -2,6 +2,7 @@
 
 import argparse
 
+import numpy as np
 from scipy.stats import gmean
 
 from benchmarks.optimizers.measure import compute_needed
@@ -10,6 +11,8 @@ from benchmarks.optimizers.peer_runs import best_median
 from benchmarks.optimizers.simulation import horizon, simulate
 from benchmarks.optimizers.tasks import TASKS, add_task_options
 from hpo.warm_start import CONFIGS_FROM_EACH
+
+EARLY = 5
 
 
 def main() -> None:
@@ -30,10 +33,16 @@ def main() -> None:
             best = sorted(earlier.standings.values(), key=lambda standing: standing[:2])
             tuner = Ours(task, seeds + seed, [config for *_, config in best[:CONFIGS_FROM_EACH]])
             warm.append(simulate(task, tuner, workers, trainings))
-        needed = [compute_needed(runs, target, trainings) for runs in (cold[name], warm)]
-        savings.append(needed[0] / needed[1])
-        print(f"{name}: {needed[0]:.1f} full trainings cold, {needed[1]:.1f} warm", flush=True)
-    print(f"Saving: {gmean(savings):.2f} times")
+        early = np.median([min(error for at, error in run if at <= EARLY) for run in cold[name]])
+        needed = [
+            [compute_needed(runs, error, trainings) for runs in (cold[name], warm)]
+            for error in (early, target)
+        ]
+        savings.append([without / with_ for without, with_ in needed])
+        print(f"{name}: full trainings cold and warm: {np.round(needed, 1).tolist()}", flush=True)
+    early_saving, saving = gmean(savings)
+    print(f"Saving to a cold study's result after {EARLY} full trainings: {early_saving:.2f}")
+    print(f"Saving to the best peer's result: {saving:.2f}")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from hpo.search.outlook import Mark, outlooks
 _LEAST_WITNESSES = 4
 # A rung is believed while its correlation, plus this many standard errors, is above the least.
 _LEAST_CORRELATION, _BENEFIT_OF_DOUBT = 0.2, 0.4
-# A rung is flat when this share of its results are the very same, and there are enough to tell.
+# A rung is flat when this share of its random trials tie, and they are enough to tell.
 _FLAT_SHARE, _LEAST_TIES = 0.2, 4
 
 
@@ -72,11 +72,10 @@ class Ladder:
 
     def _is_flat(self, rung: int) -> bool:
         """As when many classifiers still name the commonest label, whatever they will become."""
-        losses = self._trials["loss"][: self._count, rung]
-        values, counts = np.unique(losses[np.isfinite(losses)], return_counts=True)
-        if values[counts.argmax()] == self._best and counts.max() <= counts.sum() / 2:
-            return False  # these have not failed to begin: they cannot be bettered
-        return bool(counts.max() >= max(_LEAST_TIES, _FLAT_SHARE * counts.sum()))
+        trials = self._trials[: self._count]
+        losses = trials["loss"][trials["is_random"], rung]  # proposals may tie by being alike
+        counts = np.unique(losses[np.isfinite(losses)], return_counts=True)[1]
+        return bool(counts.max(initial=0) >= max(_LEAST_TIES, _FLAT_SHARE * counts.sum()))
 
     def _best_waiting(self, share: float, lowest: int) -> Iterator[int]:
         trials = self._trials[: self._count]

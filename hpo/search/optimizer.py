@@ -189,6 +189,7 @@ class Optimizer:
         base, parameters = self._ladder.base, len(self.space)
         affordable = 2 * self.budgets[-1] / self.budgets[base]
         enough = max(parameters + 2, min(2 * parameters, affordable))
+        enough += len(self._warm_rows)  # they are too alike to show the space
         return trial % _RANDOM_EVERY != 0 and self._ladder.successes(base) >= enough
 
     def _is_time_to_refine(self) -> bool:

@@ -1,0 +1,104 @@
+"""Times a peer's own steps on one core, prices its searches, and checks that with a real one.
+
+It prints JSON. Reading the files, building the networks and the optimiser's thinking are free.
+"""
+
+import argparse
+import json
+import time
+from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from scipy.optimize import nnls
+
+from benchmarks.headline.peer_networks import NETWORKS
+from benchmarks.headline.peer_searches import Epoch, kept_searches, search
+from benchmarks.headline.setting import SPACE, Setting
+from benchmarks.optimizers.simulation import Config
+from hpo.spaces import encoding
+from hpo.spaces.building import build_space
+from hpo.spaces.kim_cnn import KIM_CNN
+
+TIMED_CONFIGS, TIMED_BATCH = 6, 16
+# Only in this corner does a peer finish some epochs in minutes.
+_NARROWED = {
+    "region_size": {"low": 1, "high": 3},
+    "region_count": {"low": 1, "high": 2},
+    "filters": {"low": 500, "high": 1000},
+    "sequence_length": {"low": 300, "high": 600},
+}
+CORNER = build_space(KIM_CNN, _NARROWED).searched
+CHECKED_EPOCHS = 8
+
+
+def work(config: Config, documents: int) -> list[float]:
+    """What the time of a pass is made of."""
+    steps = -(-documents // config["batch_size"])
+    tokens, filters = documents * config["sequence_length"], config["filters"]
+    widths = range(config["region_size"], config["region_size"] + config["region_count"])
+    weights = config["vocabulary_size"] + filters * sum(widths)
+    return [steps * weights, tokens * filters * len(widths), tokens * filters * sum(widths)]
+
+
+def _best_of_two(action: Callable[[], object]) -> float:
+    """The first also traces and allocates."""
+    seconds = []
+    for _ in range(2):
+        began = time.perf_counter()
+        action()
+        seconds.append(time.perf_counter() - began)
+    return min(seconds)
+
+
+class Prices:
+    def __init__(self, peer: str, setting: Setting) -> None:
+        rng, self._split = np.random.default_rng(0), setting.split
+        wide, small = (
+            encoding.decode_all(space, encoding.sample(space, count, rng))
+            for space, count in ((SPACE, TIMED_CONFIGS), (CORNER, TIMED_CONFIGS // 2))
+        )
+        configs = [*(config | {"batch_size": TIMED_BATCH} for config in wide), *small]
+        seconds = np.array([self._time(peer, setting, config) for config in configs])
+        works = np.array([work(config, config["batch_size"]) for config in configs], dtype=float)
+        # Least squares on the relative errors.
+        self._training, self._guessing = (
+            nnls(works / each[:, None], np.ones(len(each)))[0] for each in seconds.T
+        )
+        fitted = works @ (self._training + self._guessing)
+        self.worst_error = float(abs(fitted / seconds.sum(axis=1) - 1).max())
+
+    def _time(self, peer: str, setting: Setting, config: Config) -> list[float]:
+        network, batch = NETWORKS[peer](setting, config), self._split.train[: config["batch_size"]]
+        return [
+            _best_of_two(lambda: network.train(batch)),
+            _best_of_two(lambda: network.guess(batch)),
+        ]
+
+    def of(self, epoch: Epoch) -> float:
+        training, guessing = (
+            work(epoch.config, len(side)) for side in (self._split.train, self._split.validation)
+        )
+        return float(self._training @ training + self._guessing @ guessing)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("peer", choices=NETWORKS)
+    arguments = parser.parse_args()
+    peer, setting = arguments.peer, Setting(arguments.data, seed=0)
+    prices, began = Prices(peer, setting), time.perf_counter()
+    real = search(peer, CORNER, 1, lambda config: NETWORKS[peer](setting, config))
+    found = {"charged_s": sum(map(prices.of, islice(real, CHECKED_EPOCHS)))}
+    found |= {"real_s": time.perf_counter() - began, "worst_error": prices.worst_error}
+    found["curves"] = [
+        [(prices.of(epoch), epoch.accuracy) for epoch in epochs]
+        for epochs in kept_searches(peer).values()
+    ]
+    print(json.dumps(found))
+
+
+if __name__ == "__main__":
+    main()
