@@ -1,18 +1,17 @@
 """A dry run: times a few steps on the study's workers, and forecasts its hours, memory and disk."""
 
 import logging
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ConfigSpace import ConfigurationSpace
-from numpy.typing import NDArray
 
 from hpo.errors import HpoError
+from hpo.job_costs import JobCosts
 from hpo.search.agenda import FixedAgenda, causes
+from hpo.search.optimizer import Optimizer
 from hpo.search.rehearsal import rehearse
 from hpo.searching import Search
 from hpo.spaces import encoding
@@ -32,7 +31,6 @@ _CONFIGS = 20
 _REHEARSALS = 9
 # Enough for a whole round of finalists, or four for each worker. A longer search goes on alike.
 _TRAININGS_REHEARSED = 45
-_RIDGE = 0.1
 
 log = logging.getLogger("hpo")
 
@@ -60,7 +58,7 @@ def forecast(path: Path, beside: Path, changes: Mapping[str, Any] | None = None)
         search.agenda()  # its faults should not wait for the timing
     with scratch_folder("hpo-dry-run-", beside) as scratch:
         timed, failures, workers = _time(prepared, scratch)
-    costs = _Costs(search.space, timed)
+    costs = JobCosts(search, timed)
     plays = np.array([_play(search, costs, workers, seed) for seed in range(_REHEARSALS)])
     seconds, epochs, trials, checkpoint_bytes = np.median(plays, axis=0)
     timings = [each for _, each in timed]
@@ -84,7 +82,7 @@ def forecast(path: Path, beside: Path, changes: Mapping[str, Any] | None = None)
 
 def _time(prepared: Prepared, folder: Path) -> tuple[list[tuple[Job, Timings]], list[str], int]:
     """On all the workers at once, since they slow each other down."""
-    configs = _spread(prepared.search.space)
+    configs = _configs_to_time(prepared.search)
     jobs = [
         Job(trial=trial, config=config, start=0, budget=1, seed=trial)
         for trial, config in enumerate(configs)
@@ -115,58 +113,21 @@ def _time(prepared: Prepared, folder: Path) -> tuple[list[tuple[Job, Timings]], 
     return timed, sorted({str(each.error) for each in failed}), round(len(joined) * scale)
 
 
-def _spread(space: ConfigurationSpace) -> list[Config]:
-    """The config with every number at its highest, for the memory, and then random ones."""
-    rows = encoding.sample(space, _CONFIGS, np.random.default_rng(0))
+def _configs_to_time(search: Search) -> list[Config]:
+    """The config with every number at its highest, for the memory, and the search's first ones."""
+    space = search.space
     counts = np.array([[len(listed_values(each)) for each in space.values()]])
-    highest = np.where(counts, counts - 1.0, 1.0)
-    return [encoding.decode(space, row) for row in (*encoding.allowed(space, highest), *rows)]
+    highest = encoding.allowed(space, np.where(counts, counts - 1.0, 1.0))
+    opening = Optimizer(space, 1, 1, seed=search.seed, cost=search.cost)
+    return [*encoding.decode_all(space, highest), *(opening.ask().config for _ in range(_CONFIGS))]
 
 
-class _Costs:
-    """Each cost as a product of powers of a config's numbers, fitted to the configs timed."""
-
-    def __init__(self, space: ConfigurationSpace, timed: list[tuple[Job, Timings]]) -> None:
-        self._space = space
-        self.loading_s = max(each.loading_s for _, each in timed)
-        measured = np.array([(t.trial_s, t.job_s, t.epoch_s, t.checkpoint_bytes) for _, t in timed])
-        in_space = np.array([not job.is_reference for job, _ in timed])
-        self._default = measured[~in_space if not in_space.all() else in_space].mean(axis=0)
-        features = np.array([self._features(job.config) for job, _ in timed])[in_space]
-        logs = np.log(measured[in_space] + 1e-6)
-        self._centre, self._level = features.mean(axis=0), logs.mean(axis=0)
-        features -= self._centre
-        gram = features.T @ features + _RIDGE * np.eye(features.shape[1])
-        self._powers = np.linalg.solve(gram, features.T @ (logs - self._level))
-
-    def of(self, job: Job) -> NDArray[np.float64]:
-        """Seconds for a trial, a job and an epoch, and a checkpoint's bytes."""
-        if job.is_reference:  # a baseline's one fit is taken for one epoch of the default
-            return np.asarray(self._default)
-        powers = (self._features(job.config) - self._centre) @ self._powers
-        return np.asarray(np.exp(self._level + powers))
-
-    def seconds(self, job: Job) -> float:
-        trial_s, job_s, epoch_s, _ = self.of(job)
-        return float(trial_s * (not job.start) + job_s + job.cost * epoch_s)
-
-    def _features(self, config: Config) -> NDArray[np.float64]:
-        features: list[float] = []
-        for name, parameter in self._space.items():
-            value, choices = config.get(name), listed_values(parameter)
-            if any(isinstance(each, str) for each in choices):
-                features += [value == each for each in choices]
-            else:  # rates and shares cost nothing, unless they are switched off
-                features.append(math.log(value) if type(value) is int and value else not value)
-        return np.array(features, dtype=float)
-
-
-def _play(search: Search, costs: _Costs, workers: int, seed: int) -> tuple[float, ...]:
+def _play(search: Search, costs: JobCosts, workers: int, seed: int) -> tuple[float, ...]:
     """Seconds, epochs, trials and the bytes of their checkpoints."""
     limits = search.agenda().limits
     rehearsed = max(_TRAININGS_REHEARSED, 4 * workers) * search.max_budget
     is_cut = min(limits.budget, limits.planned_budget) > rehearsed
-    shorter = replace(search, hours=None, seed=seed)
+    shorter = replace(search, hours=None)
     shorter = replace(shorter, total_budget=rehearsed) if is_cut else shorter
     play = rehearse(shorter.agenda(), search.space, costs.seconds, workers, seed)
     searching = [job for job in play.jobs if job.purpose == "search"]
