@@ -13,13 +13,12 @@ from hpo.job_costs import JobCosts
 from hpo.search.agenda import FixedAgenda, causes
 from hpo.search.optimizer import Optimizer
 from hpo.search.rehearsal import rehearse
-from hpo.searching import Search
+from hpo.searching import Search, warm_started
 from hpo.spaces import encoding
 from hpo.spaces.encoding import Config
 from hpo.spaces.stored import listed_values
 from hpo.store import LOGS
 from hpo.text_study import Prepared, prepare
-from hpo.warm_start import best_configs
 from hpo.work import Work, carry_out
 from hpo.workers.cache import inputs_folder
 from hpo.workers.folders import list_files
@@ -52,11 +51,10 @@ class Forecast:
 def forecast(path: Path, beside: Path, changes: Mapping[str, Any] | None = None) -> Forecast:
     """Its scratch folder lies in `beside`, so that it times the disk that the study will use."""
     prepared = prepare(path, changes)
-    search = prepared.search
-    if earlier := prepared.file.search.warm_start:
-        search = replace(search, warm_start=best_configs(list(map(Path, earlier)), search.space))
-        search.agenda()  # its faults should not wait for the timing
+    earlier = [Path(each) for each in prepared.file.search.warm_start or ()]
     with scratch_folder("hpo-dry-run-", beside) as scratch:
+        search = warm_started(prepared.search, earlier, scratch)
+        search.agenda()  # its faults should not wait for the timing
         timed, failures, workers = _time(prepared, scratch)
     costs = JobCosts(search, timed)
     plays = np.array([_play(search, costs, workers, seed) for seed in range(_REHEARSALS)])

@@ -122,8 +122,7 @@ def run_search(
     in_process: bool = False,
     watch: Watcher | None = None,
 ) -> Study:
-    if warm_start:
-        search = replace(search, warm_start=_warm_configs(folder, warm_start, search.space))
+    search = warm_started(search, warm_start, folder)
     agenda = search.agenda()
     space = space_to_plain(search.space)
     shared = {name: getattr(search, name) for name in ("optimizer", "direction", "eta", "seed")}
@@ -158,19 +157,21 @@ def run_search(
     return study
 
 
-def _warm_configs(folder: Path, sources: Sequence[Path], space: ConfigurationSpace) -> list[Config]:
+def warm_started(search: Search, sources: Sequence[Path], folder: Path) -> Search:
     """A study that has begun keeps its own, since the earlier ones may have changed or gone."""
-    check_space(space)
+    if not sources:
+        return search
+    check_space(search.space)
     try:
         kept: list[Config] = read_store(folder).notes.get("warm_start", [])
     except InputError:  # there is no study yet
-        return best_configs(sources, space)
+        return replace(search, warm_start=best_configs(sources, search.space))
     if not kept:
         raise InputError(
             f"{folder} began without a warm start, and it is too late for one. "
             "Remove warm_start, or give a new folder."
         )
-    return kept
+    return replace(search, warm_start=kept)
 
 
 def default_reference(config: Config, budget: float) -> Reference:
