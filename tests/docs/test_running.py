@@ -26,7 +26,6 @@ NOT_RUN = re.compile(
 # What is added to the pages' commands, so that each takes seconds. An option's last value counts.
 SHORTER = {
     "run": "--set search.min_epochs=1 --set search.max_epochs=2 --set search.total_epochs=4",
-    "check": "--configs 2",
     "compare": "--set training.epochs=1 --minutes 0.001",
     "retrain": "--set training.epochs=1 --set training.horizon=1",
 }
