@@ -15,6 +15,8 @@ from hpo.models.networks.kim_cnn import KimCnn
 from hpo.models.task import Task
 from hpo.spaces.kim_cnn import KIM_CNN
 
+if not torch.cuda.is_available():  # Triton 3.2's interpreter corrupts memory, and 3.6's fails
+    pytest.importorskip("triton", minversion="3.7")
 kernels = pytest.importorskip("hpo.models.kernels.windows_triton")
 
 
