@@ -2,6 +2,7 @@
 
     python -m benchmarks.commands DATA                  DATA holds patents/abstracts and /fulltext
     python -m benchmarks.commands DATA --only status run --sizes usual --cpu
+    python -m benchmarks.commands DATA --only embed optimize demo      the three that are left out
 
 The documents are the first 200 abstracts, all 8,991, and ten times those with their words shuffled.
 The studies have 100, 1,000 and 10,000 trials with synthetic scores. The model is a very small Kim
@@ -14,6 +15,7 @@ import json
 import os
 import random
 import resource
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -30,6 +32,7 @@ from hpo.workers.job import Job, Point, Result
 
 SIZES = {"small": (200, 100), "usual": (8_991, 1_000), "large": (89_910, 10_000)}
 RUNGS = (1, 3, 9)
+HPO = f"{shlex.quote(sys.executable)} -P -m hpo"
 
 DATA = """
 [data]
@@ -74,6 +77,9 @@ ON_DOCUMENTS = {
     "run of one epoch, empty cache": "HPO_CACHE=empty-2 hpo run study.toml --out cold",
     "run of one epoch": "hpo run study.toml --out warm",
     "run --dry-run": "hpo run study.toml --dry-run",
+    "run of one epoch on a `worker`": "hpo run study.toml --out far --listen 127.0.0.1:0 "
+    "--set workers.local=0 & until [ -e far/join.json ]; do sleep 0.02; kill -0 $! || exit; done; "
+    "hpo worker far/join.json --workers 1 && wait $!",
     "check, one config for one epoch": "hpo check short --configs 1",
     "retrain, one epoch": "hpo retrain config.toml --out retrained",
     "evaluate": "hpo evaluate model train.jsonl",
@@ -87,6 +93,8 @@ ON_DOCUMENTS = {
 ON_TRIALS = {
     "status": "hpo status study",
     "report": "hpo report study",
+    "dashboard, until it serves": f"coproc {{{{ exec {HPO} dashboard study; }}}}; "
+    "read -u $COPROC && kill $COPROC_PID && ! wait $COPROC_PID",
     "export": "hpo export study --out best.toml",
     "export --format csv": "hpo export study --out all.csv",
     "export --format hpbandster": "hpo export study --format hpbandster --out logs",
@@ -104,11 +112,17 @@ ONCE = {
     "import hpo": "pass",
     "Optimizer, 100 jobs": f"{SPACE}; search = hpo.Optimizer(space, 1, 27)\n"
     "for _ in range(100): job = search.ask(); search.tell(job, job.config['x'])",
+    "hpo.importance, 1,000 configs": f"{SPACE}; configs = space.sample_configuration(1000)\n"
+    "hpo.importance(space, configs, [each['x'] * each['y'] for each in configs])",
+    "demo": "hpo demo",
     "run of one epoch, full texts, empty cache": "HPO_CACHE=empty-3 hpo run study.toml --out full "
     "--set data.train={fulltext}",
     "run, the same with Numba's cache empty too, as after installing": "HPO_CACHE=empty-4 "
     "NUMBA_CACHE_DIR=numba hpo run study.toml --out first --set data.train={fulltext}",
 } | ({"convert": "hpo convert model --out model.keras"} if find_spec("keras") else {})
+
+# These take about a minute each, at these sizes. They run only when --only names them.
+LONG = {"embed": ["large"], "optimize": ["large"], "demo": list(SIZES)}
 
 # What the cases start from, by a word that gives away the need. It is not timed.
 NEEDS = {
@@ -126,7 +140,8 @@ class Bench:
     def __init__(self, folder: Path, data: Path, documents: int, trials: int) -> None:
         folder.mkdir()
         self._folder = folder
-        self._fields = {"trials": trials, "fulltext": data / "patents/fulltext/train.jsonl.gz"}
+        fulltext = data / "patents/fulltext/train.jsonl.gz"
+        self._fields = {"trials": trials, "fulltext": shlex.quote(str(fulltext))}
         write_documents(data / "patents/abstracts/train.jsonl.gz", folder, documents)
         (folder / "study.toml").write_text(STUDY)
         (folder / "config.toml").write_text(CONFIG)
@@ -147,8 +162,8 @@ class Bench:
                 self._run(NEEDS[word])
 
     def _run(self, case: str) -> None:
-        is_command = case.startswith(("hpo ", "HPO_"))
-        shell = ["sh", "-c", case.replace("hpo ", f"{sys.executable} -P -m hpo ", 1)]
+        is_command = case.startswith(("hpo ", "HPO_", "coproc "))
+        shell = ["bash", "-c", f'hpo() {{ {HPO} "$@"; }}; {case}']
         done = subprocess.run(
             shell if is_command else [sys.executable, "-P", "-c", f"import hpo; {case}"],
             cwd=self._folder,
@@ -201,25 +216,30 @@ def add_trials(folder: Path, trials: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--only", nargs="+", default=[""], help="how the cases' names begin")
+    parser.add_argument("--only", nargs="+", default=[], help="how the cases' names begin")
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
     parser.add_argument("--cpu", action="store_true", help="processor seconds, for a busy machine")
     asked = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="hpo-benchmark-") as scratch:
-        sizes = [SIZES[name] for name in asked.sizes]
-        benches = [
-            Bench(Path(scratch, str(size[0])), asked.data.resolve(), *size) for size in sizes
-        ]
+        data = asked.data.resolve()
+        benches = {size: Bench(Path(scratch, size), data, *SIZES[size]) for size in asked.sizes}
+
+        def cell(name: str, case: str, size: str) -> str:
+            if not asked.only and size in LONG.get(name.partition(",")[0], ()):
+                return "-"
+            return f"{benches[size].time(case)[asked.cpu]:.2f}"
+
         for cases, headings in [
-            (ON_DOCUMENTS, [f"{documents:,} documents" for documents, _ in sizes]),
-            (ON_TRIALS, [f"{trials:,} trials" for _, trials in sizes]),
-            (ONCE, ["Once"]),
+            (ON_DOCUMENTS, {size: f"{SIZES[size][0]:,} documents" for size in benches}),
+            (ON_TRIALS, {size: f"{SIZES[size][1]:,} trials" for size in benches}),
+            (ONCE, {asked.sizes[0]: "Once"}),
         ]:
-            print(f"\n| Seconds | {' | '.join(headings)} |\n|---|{'---:|' * len(headings)}")
-            for name, case in cases.items():
-                if name.startswith(tuple(asked.only)):
-                    times = (each.time(case)[asked.cpu] for each in benches[: len(headings)])
-                    print(f"| {name} | {' | '.join(f'{each:.2f}' for each in times)} |", flush=True)
+            if names := [name for name in cases if name.startswith(tuple(asked.only or [""]))]:
+                print(f"\n| Seconds | {' | '.join(headings.values())} |")
+                print(f"|---|{'---:|' * len(headings)}")
+            for name in names:
+                cells = (cell(name, cases[name], size) for size in headings)
+                print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
