@@ -88,7 +88,7 @@ def retrain_all(
     folders = [out / name for name in names] if len(names) > 1 else [out]
     if ensemble:
         _check_ensemble_folder(out, names)
-    for folder in folders:
+    for folder in [out] if out.is_file() else folders:
         _refuse_other_files(folder)
     tests: _Tests = {}  # each is read once, for all its models
     read = [_read_config(path, {**(changes or {}), **seed}, tests) for path, seed in wanted]
