@@ -32,7 +32,7 @@ from hpo.spaces.building import fixed_config
 from hpo.workers.cache import inputs_folder
 
 CORPORA = ("abstracts", "fulltext")
-TRAINING_S, PREDICTING_S = 2.0, 0.4
+TRAINING_S, PREDICTING_S = 1.5, 0.3
 ONE_ANSWER = "import sys, hpo; hpo.load_model(sys.argv[1], 'cpu').predict([sys.stdin.read()])"
 
 

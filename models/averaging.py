@@ -14,6 +14,7 @@ class Average:
     def __init__(self, network: Network, share: float, steps_per_epoch: int) -> None:
         """Spans about the last `share` of the steps so far, so it suits every budget."""
         self.network = deepcopy(network, {id(network.task): network.task}).requires_grad_(False)
+        self.network.to(network.device)  # which lays a copied GRU's weights out for cuDNN again
         self._latest = network
         self._share = share
         self._steps_per_epoch = steps_per_epoch

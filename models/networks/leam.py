@@ -80,4 +80,7 @@ class Leam(FlatNetwork):
         reach = stretch + 2 * radius
         rows = pad(rows, (radius, radius + -length % stretch)).unfold(1, reach, stretch)
         band = pad(self.window, (stretch - 1, stretch - 1)).unfold(0, reach, 1).flip(0)
-        return (band @ embedding(rows, vectors, padding_idx=PADDING)).flatten(1, 2)[:, :length]
+        words = embedding(rows.flatten(0, 1), vectors, padding_idx=PADDING)
+        # Left to broadcast the band itself, PyTorch would transpose all the words.
+        phrases = band.expand(len(words), -1, -1) @ words
+        return phrases.view(len(rows), -1, vectors.shape[1])[:, :length]

@@ -52,6 +52,7 @@ class TreeCnn(KimCnn):
             a_label_below = nodes.new_zeros(own.shape[1]).scatter_reduce(
                 0, nodes, each_label, "amax"
             )
-            levels.append(own + inherited[:, a_label_below])
-            inherited = levels[-1][:, nodes]
+            levels.append(own + inherited.index_select(1, a_label_below))
+            # The gradient of `[:, nodes]` would vary with the order in which threads add.
+            inherited = levels[-1].index_select(1, nodes)
         return [*levels, self.output(features).float() + inherited]

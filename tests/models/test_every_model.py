@@ -97,7 +97,8 @@ def test_it_learns_and_predicts_the_same_once_loaded(name, changes, folder, tmp_
 
 @pytest.mark.parametrize(
     ("name", "steps"),
-    [("kim-cnn", 17), ("vdcnn", 3), ("bert", 3), ("ulmfit", 3), ("ulmfit", 25), ("ulmfit", 30)],
+    [("kim-cnn", 17), *((name, 3) for name in ("han", "vdcnn", "bert", "ulmfit"))]
+    + [("ulmfit", steps) for steps in (25, 30)],
 )
 def test_a_resumed_run_is_the_unbroken_one(name, steps, folder, tmp_path):
     def after_two_epochs(trainer):
