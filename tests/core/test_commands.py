@@ -174,7 +174,7 @@ def config_of(tmp_path, synthetic, name, epochs, learning_rate=0.01):
 
 
 def test_an_interrupted_retraining_resumes_to_the_same_weights(tmp_path, synthetic, processes):
-    config = config_of(tmp_path, synthetic, "c.toml", epochs=20)
+    config = config_of(tmp_path, synthetic, "c.toml", epochs=60)
     hpo("retrain", config, "--out", tmp_path / "unbroken")
     master = processes.start(*HPO, "retrain", config, "--out", tmp_path / "model")
 
@@ -188,7 +188,7 @@ def test_an_interrupted_retraining_resumes_to_the_same_weights(tmp_path, synthet
     assert master.wait() == 130 and not (tmp_path / "model").exists()
     assert hpo_json("status", tmp_path / "model.training")["state"] == "interrupted"
     (kept,) = (tmp_path / "model.training" / "checkpoints").glob("*/manifest.json")
-    assert 1 <= json.loads(kept.read_text())["budget"] < 20
+    assert 1 <= json.loads(kept.read_text())["budget"] < 60
     hpo("retrain", config, "--out", tmp_path / "model")
     assert weights_of(tmp_path / "model") == weights_of(tmp_path / "unbroken")
 

@@ -300,7 +300,7 @@ def test_training_that_moves_to_another_node_ends_on_the_very_same_weights(
 ):
     (tmp_path / "c.toml").write_text(
         f'[data]\ntrain = "{synthetic}/train.jsonl"\nlevel = "section"\n'
-        "[parameters]\nfilters = 32\nembedding_size = 16\n[training]\nepochs = 20\n"
+        "[parameters]\nfilters = 32\nembedding_size = 16\n[training]\nepochs = 60\n"
         '[workers]\nlocal = 0\nlisten = "127.0.0.1:0"\n'
     )
 
