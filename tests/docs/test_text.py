@@ -106,6 +106,14 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target)
 
 
+def test_the_source_that_the_architecture_names_exists():
+    paths = re.findall(r"`([\w/]+(?:\.py|/))`", prose(ROOT / "docs" / "architecture.md"))
+    assert paths
+    assert [
+        path for path in paths if not ((ROOT / path).exists() or (ROOT / "hpo" / path).exists())
+    ] == []
+
+
 def test_the_readme_lists_every_page():
     listed = set(re.findall(r"\(docs/([\w-]+\.md)\)", prose(ROOT / "README.md")))
     assert listed == {page.name for page in (ROOT / "docs").glob("*.md")}
