@@ -18,10 +18,10 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.headline.ours import seconds_to_targets
+from benchmarks.headline.peer_searches import OPTIMIZERS
 from benchmarks.headline.setting import TARGETS
 from hpo.workers.devices import Device
 
-PEERS = {"keras": "HpBandSter and Keras", "pytorch": "Optuna and PyTorch"}
 CORES = len(os.sched_getaffinity(0))
 
 
@@ -33,8 +33,8 @@ class Time(NamedTuple):
         return f"{'' if self.is_reached else 'over '}{self.seconds / unit_s:,.0f}"
 
 
-def time_peer(data: Path, peer: str, core: int) -> dict:
-    command = [sys.executable, "-m", "benchmarks.headline.peer_times", data, peer]
+def time_library(data: Path, library: str, core: int) -> dict:
+    command = [sys.executable, "-m", "benchmarks.headline.peer_times", data, library]
     pinned = ["taskset", "--cpu-list", str(core), *command]
     return json.loads(subprocess.check_output(pinned, env=Device(1).environment()))
 
@@ -59,14 +59,15 @@ def main() -> None:
     arguments = parser.parse_args()
     ours = np.array([seconds_to_targets(arguments.data, seed) for seed in range(arguments.seeds)])
     with ThreadPoolExecutor(CORES) as pool:  # side by side, as hpo's workers are
-        cores = sorted(os.sched_getaffinity(0)) * len(PEERS)
-        found = pool.map(lambda *each: time_peer(arguments.data, *each), PEERS, cores)
-        peers = dict(zip(PEERS.values(), found, strict=True))
+        cores = sorted(os.sched_getaffinity(0)) * len(OPTIMIZERS)
+        found = pool.map(lambda *each: time_library(arguments.data, *each), OPTIMIZERS, cores)
+        libraries = dict(zip(OPTIMIZERS, found, strict=True))
     print("| Target | Tool | Seconds for each seed | Median | Times hpo's |\n" + "|---" * 5 + "|")
     for target, seconds in zip(TARGETS, ours.T, strict=True):
         rows = {"hpo": [Time(each, True) for each in seconds]} | {
-            f"{name}, estimated": [estimated_time(curve, target) for curve in peer["curves"]]
-            for name, peer in peers.items()
+            f"{peer} and {name}, estimated": [estimated_time(curve, target) for curve in curves]
+            for name, library in libraries.items()
+            for peer, curves in library["curves"].items()
         }
         for name, times in rows.items():
             middle = median_time(times)
@@ -74,10 +75,10 @@ def main() -> None:
                 f"| {target:.0%} | {name} | {'; '.join(each.shown() for each in times)} "
                 f"| {middle.shown()} | {middle.shown(np.median(seconds))} |"
             )
-    for name, peer in peers.items():
+    for name, each in libraries.items():
         print(
-            f"\n{name}: a short real run took {peer['real_s']:.0f} s, and is charged "
-            f"{peer['charged_s']:.0f} s. No timed step is off by over {peer['worst_error']:.0%}."
+            f"\n{name}: a short real run took {each['real_s']:.0f} s, and is charged "
+            f"{each['charged_s']:.0f} s. No timed step is off by over {each['worst_error']:.0%}."
         )
 
 

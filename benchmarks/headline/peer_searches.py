@@ -11,7 +11,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from itertools import groupby
+from itertools import chain, groupby, product
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -24,7 +24,10 @@ from benchmarks.optimizers.peers import PEERS
 from benchmarks.optimizers.simulation import Config, Task
 
 FILE = Path(__file__).with_suffix(".jsonl")
-OPTIMIZERS = {"keras": "hpbandster", "pytorch": "optuna-tpe-hyperband"}  # by their networks
+OPTIMIZERS = {  # by the library that trains for them
+    "keras": ["hpbandster"],
+    "pytorch": ["optuna-tpe-hyperband", "optuna-tpe-halving"],
+}
 
 
 class Epoch(NamedTuple):
@@ -46,7 +49,7 @@ def search(
     """A trial that goes on pays only for its new epochs, though the paper's began again."""
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
-    tuner = PEERS[OPTIMIZERS[peer]](Task(space, MAX_EPOCHS, curve=None), seed, 1)
+    tuner = PEERS[peer](Task(space, MAX_EPOCHS, curve=None), seed, 1)
     trials: dict[object, tuple[Network, list[float]]] = {}
     while order := tuner.ask():
         if order.trial not in trials:
@@ -84,7 +87,7 @@ def kept_searches(peer: str) -> dict[int, list[Epoch]]:
     lines = map(json.loads, FILE.read_text().splitlines() if FILE.exists() else [])
     return {
         line["seed"]: [Epoch(config, each) for config, scores in line["jobs"] for each in scores]
-        for line in lines
+        for line in sorted(lines, key=lambda line: line["seed"])
         if line["peer"] == peer
     }
 
@@ -111,14 +114,13 @@ def record(peer: str, setting: Setting, cpu_minutes: float) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", type=Path, default=Path("../shared/data"))
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--cpu-minutes", type=float, default=8, help="the most for each search")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    for seed in range(arguments.seeds):
-        for peer in OPTIMIZERS:
-            if seed not in kept_searches(peer):
-                record(peer, Setting(arguments.data, seed), arguments.cpu_minutes)
+    for seed, peer in product(arguments.seeds, chain(*OPTIMIZERS.values())):
+        if seed not in kept_searches(peer):
+            record(peer, Setting(arguments.data, seed), arguments.cpu_minutes)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from benchmarks.headline.peer_networks import NETWORKS
-from benchmarks.headline.peer_searches import Epoch, kept_searches, search
+from benchmarks.headline.peer_searches import OPTIMIZERS, Epoch, kept_searches, search
 from benchmarks.headline.setting import SPACE, Setting
 from benchmarks.optimizers.simulation import Config
 from hpo.spaces import encoding
@@ -53,14 +53,14 @@ def _best_of_two(action: Callable[[], object]) -> float:
 
 
 class Prices:
-    def __init__(self, peer: str, setting: Setting) -> None:
+    def __init__(self, library: str, setting: Setting) -> None:
         rng, self._split = np.random.default_rng(0), setting.split
         wide, small = (
             encoding.decode_all(space, encoding.sample(space, count, rng))
             for space, count in ((SPACE, TIMED_CONFIGS), (CORNER, TIMED_CONFIGS // 2))
         )
         configs = [*(config | {"batch_size": TIMED_BATCH} for config in wide), *small]
-        seconds = np.array([self._time(peer, setting, config) for config in configs])
+        seconds = np.array([self._time(library, setting, config) for config in configs])
         works = np.array([work(config, config["batch_size"]) for config in configs], dtype=float)
         # Least squares on the relative errors.
         self._training, self._guessing = (
@@ -69,8 +69,11 @@ class Prices:
         fitted = works @ (self._training + self._guessing)
         self.worst_error = float(abs(fitted / seconds.sum(axis=1) - 1).max())
 
-    def _time(self, peer: str, setting: Setting, config: Config) -> list[float]:
-        network, batch = NETWORKS[peer](setting, config), self._split.train[: config["batch_size"]]
+    def _time(self, library: str, setting: Setting, config: Config) -> list[float]:
+        network, batch = (
+            NETWORKS[library](setting, config),
+            self._split.train[: config["batch_size"]],
+        )
         return [
             _best_of_two(lambda: network.train(batch)),
             _best_of_two(lambda: network.guess(batch)),
@@ -86,17 +89,22 @@ class Prices:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("peer", choices=NETWORKS)
+    parser.add_argument("library", choices=NETWORKS)
     arguments = parser.parse_args()
-    peer, setting = arguments.peer, Setting(arguments.data, seed=0)
-    prices, began = Prices(peer, setting), time.perf_counter()
-    real = search(peer, CORNER, 1, lambda config: NETWORKS[peer](setting, config))
+    library, setting = arguments.library, Setting(arguments.data, seed=0)
+    prices, began = Prices(library, setting), time.perf_counter()
+    real = search(
+        OPTIMIZERS[library][-1], CORNER, 1, lambda config: NETWORKS[library](setting, config)
+    )
     found = {"charged_s": sum(map(prices.of, islice(real, CHECKED_EPOCHS)))}
     found |= {"real_s": time.perf_counter() - began, "worst_error": prices.worst_error}
-    found["curves"] = [
-        [(prices.of(epoch), epoch.accuracy) for epoch in epochs]
-        for epochs in kept_searches(peer).values()
-    ]
+    found["curves"] = {
+        peer: [
+            [(prices.of(epoch), epoch.accuracy) for epoch in epochs]
+            for epochs in kept_searches(peer).values()
+        ]
+        for peer in OPTIMIZERS[library]
+    }
     print(json.dumps(found))
 
 
