@@ -27,7 +27,7 @@ LEAST_DOCUMENTS = 10
 DOCUMENTS_A_CLASS = 40  # a subset with fewer ranks configs unlike the whole data
 LARGE_DATA = 100_000
 WORDS_FOR_VECTORS = 200_000  # fewer teach them little
-TOTAL_EPOCHS = 300
+TOTAL_EPOCHS = 480  # enough trials to rank the parameters, even if most go on to the end
 
 
 @dataclass(frozen=True)

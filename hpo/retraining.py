@@ -86,6 +86,10 @@ def retrain_all(
                 "Give each config and seed once, under its own name."
             )
     folders = [out / name for name in names] if len(names) > 1 else [out]
+    if out.resolve().is_mount():  # a model is trained beside its folder, and then moved in whole
+        raise InputError(
+            f"{out} is a mount point. Give a folder inside it, such as {out / 'model'}."
+        )
     if ensemble:
         _check_ensemble_folder(out, names)
     for folder in [out] if out.is_file() else folders:

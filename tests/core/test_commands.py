@@ -241,4 +241,5 @@ def test_bad_input_exits_with_2_and_touches_nothing(tmp_path, study_file):
     assert "it is a study" in hpo("retrain", study_file, "--out", tmp_path / "m", status=2).stderr
     several = ("retrain", study_file, "--seeds", "0,1", "--out", study_file)
     assert "other than a model" in hpo(*several, status=2).stderr
+    assert "mount point" in hpo("retrain", study_file, "--out", "/", status=2).stderr
     assert "join file" in hpo("worker", study_file, status=2).stderr
