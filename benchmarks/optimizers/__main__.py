@@ -49,7 +49,8 @@ def run_task(name: str, arguments: argparse.Namespace) -> Outcome:
         elif not has_missed(runs, target, seeds):
             raise SystemExit(f"{peer} lacks runs on {name}. See benchmarks/optimizers/peer_runs.py")
     task, trainings = TASKS[name].load(arguments.curves), horizon(workers)
-    ours = [simulate(task, Ours(task, seed), workers, trainings) for seed in range(seeds)]
+    our_seeds = range(arguments.our_seeds or seeds)
+    ours = [simulate(task, Ours(task, seed), workers, trainings) for seed in our_seeds]
     return Outcome(ours, peers, target, trainings)
 
 
@@ -81,6 +82,7 @@ def summarise(title: str, outcomes: list[Outcome], peers: list[str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_task_options(parser)
+    parser.add_argument("--our-seeds", type=int, help="more than the peers have, to cut the noise")
     arguments = parser.parse_args()
     print("| Task | Best peer | Its compute | Ours | Saving | Our error | HpBandSter's |")
     print("|---|---|---|---|---|---|---|")
