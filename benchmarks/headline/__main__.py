@@ -58,6 +58,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=5, help="of hpo's")
     arguments = parser.parse_args()
     ours = np.array([seconds_to_targets(arguments.data, seed) for seed in range(arguments.seeds)])
+    print(f"hpo's seconds: {ours.round(1).tolist()}", file=sys.stderr)
     with ThreadPoolExecutor(CORES) as pool:  # side by side, as hpo's workers are
         cores = sorted(os.sched_getaffinity(0)) * len(OPTIMIZERS)
         found = pool.map(lambda *each: time_library(arguments.data, *each), OPTIMIZERS, cores)

@@ -15,13 +15,16 @@ from scipy.optimize import nnls
 
 from benchmarks.headline.peer_networks import NETWORKS
 from benchmarks.headline.peer_searches import OPTIMIZERS, Epoch, kept_searches, search
-from benchmarks.headline.setting import SPACE, Setting
+from benchmarks.headline.setting import Setting
 from benchmarks.optimizers.simulation import Config
 from hpo.spaces import encoding
 from hpo.spaces.building import build_space
 from hpo.spaces.kim_cnn import KIM_CNN
 
-TIMED_CONFIGS, TIMED_BATCH = 6, 16
+TIMED_CONFIGS = 6
+# Keras' step with widths of 14 to 16 had not ended after 30 times what its size suggests.
+# So wider filters than these are not timed, and are charged at the rate of the narrower ones.
+TIMED = build_space(KIM_CNN, {"region_size": {"low": 1, "high": 10}, "batch_size": 16})
 # Only in this corner does a peer finish some epochs in minutes.
 _NARROWED = {
     "region_size": {"low": 1, "high": 3},
@@ -30,7 +33,7 @@ _NARROWED = {
     "sequence_length": {"low": 300, "high": 600},
 }
 CORNER = build_space(KIM_CNN, _NARROWED).searched
-CHECKED_EPOCHS = 8
+CHECKED_EPOCHS = 6
 
 
 def work(config: Config, documents: int) -> list[float]:
@@ -57,9 +60,9 @@ class Prices:
         rng, self._split = np.random.default_rng(0), setting.split
         wide, small = (
             encoding.decode_all(space, encoding.sample(space, count, rng))
-            for space, count in ((SPACE, TIMED_CONFIGS), (CORNER, TIMED_CONFIGS // 2))
+            for space, count in ((TIMED.searched, TIMED_CONFIGS), (CORNER, TIMED_CONFIGS // 2))
         )
-        configs = [*(config | {"batch_size": TIMED_BATCH} for config in wide), *small]
+        configs = [*map(TIMED.complete, wide), *small]
         seconds = np.array([self._time(library, setting, config) for config in configs])
         works = np.array([work(config, config["batch_size"]) for config in configs], dtype=float)
         # Least squares on the relative errors.
