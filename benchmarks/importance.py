@@ -1,9 +1,6 @@
 """How accurate, how honest and how fast importance is. docs/benchmarks.md has the method."""
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from dataclasses import asdict
@@ -203,33 +200,8 @@ def speed(options) -> None:
         row(name, seconds := timed(task), f"{seconds / ours:.0f}")
 
 
-def halving(problem: Problem, trials: int):
-    configs, losses = random_results(problem, trials, 0)
-    alive, order = range(trials), np.argsort(losses).tolist()
-    for start, budget in (0, 1), (1, 3), (3, 9), (9, 27):
-        for trial in alive:
-            job = hpo.Job(trial=trial, config=configs[trial], start=start, budget=budget, seed=0)
-            yield job, losses[trial] + 1 / budget
-        alive = order[: len(alive) // 3]
-
-
-def report(options) -> None:
-    row("Trials", "Seconds for `hpo report`", "CPU seconds", "Page, MB")
-    problem = known_shares.noisy_cliff()
-    for trials in 300, 10_000:
-        with tempfile.TemporaryDirectory() as folder:
-            write_study(Path(folder), problem.space, halving(problem, trials))
-            began, cpu = time.perf_counter(), sum(os.times()[2:4])
-            subprocess.run(
-                [sys.executable, "-m", "hpo", "report", folder], check=True, capture_output=True
-            )
-            seconds = time.perf_counter() - began, sum(os.times()[2:4]) - cpu
-            size = Path(folder, "report.html").stat().st_size
-            row(f"{trials:,}", *(f"{each:.1f}" for each in (*seconds, size / 1e6)))
-
-
 def main() -> None:
-    parts = {part.__name__: part for part in (accuracy, tables, calibration, speed, report)}
+    parts = {part.__name__: part for part in (accuracy, tables, calibration, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("tables", nargs="*", type=Path, help=".npz files of learning curves")

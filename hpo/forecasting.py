@@ -112,12 +112,15 @@ def _time(prepared: Prepared, folder: Path) -> tuple[list[tuple[Job, Timings]], 
 
 
 def _configs_to_time(search: Search) -> list[Config]:
-    """The config with every number at its highest, for the memory, and the search's first ones."""
+    """The search's first configs, and for the memory, the one with every number at its highest.
+
+    That one is last, since a worker loads its libraries by taking a step of its first.
+    """
     space = search.space
     counts = np.array([[len(listed_values(each)) for each in space.values()]])
     highest = encoding.allowed(space, np.where(counts, counts - 1.0, 1.0))
     opening = Optimizer(space, 1, 1, seed=search.seed, cost=search.cost)
-    return [*encoding.decode_all(space, highest), *(opening.ask().config for _ in range(_CONFIGS))]
+    return [*(opening.ask().config for _ in range(_CONFIGS)), *encoding.decode_all(space, highest)]
 
 
 def _play(search: Search, costs: JobCosts, workers: int, seed: int) -> tuple[float, ...]:

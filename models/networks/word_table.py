@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from hpo.models.corpus.texts import FIRST_WORD, PADDING
+from hpo.models.corpus.texts import FIRST_WORD, PADDING, UNKNOWN
 from hpo.models.devices import is_accelerator
 
 # oneDNN compiles a kernel for each new shape, so the distinct words come in multiples of this.
@@ -19,6 +19,9 @@ class WordTable(nn.Module):
         super().__init__()
         self.weight = nn.Parameter(torch.empty(FIRST_WORD + words, size).uniform_(-scale, scale))
         self.weight.data[PADDING] = 0
+        # Where the vocabulary holds every training word, this one is never trained, and at full
+        # size it would be noise in each new text. Zero would have no direction for a cosine.
+        self.weight.data[UNKNOWN] *= 0.01
         # An optimiser that sets this is told of each row before it is read, and gets a sparse
         # gradient.
         self.before_lookup: Callable[[Tensor], None] | None = None

@@ -158,3 +158,13 @@ def test_a_prediction_ignores_its_batch_mates(text):
     labels_beside, beside = rank_texts(network, texts_of([long_text, text]), 4)
     assert labels_beside[1] == labels[0]
     np.testing.assert_allclose(beside[1], alone[0], atol=1e-6)
+
+
+def test_words_that_training_never_saw_hardly_change_a_prediction():
+    network = network_of(50, region_size=1, region_count=1, filters=64, embedding_size=16)
+    trainer = Trainer(network, zipf_examples(200, 50), horizon=5, seed=0)
+    for _ in range(5):
+        trainer.train_epoch()
+    known, unseen = [FIRST_WORD, FIRST_WORD + 7], FIRST_WORD + 999
+    chances = rank_texts(network, texts_of([known, [*known, unseen]]), 4)[1]
+    assert np.allclose(chances[0], chances[1], atol=1e-3)
